@@ -1,0 +1,55 @@
+"""Small array helpers that every layer shares."""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pandas as pd
+
+Array = npt.NDArray[Any]
+
+
+def dense_codes(*keys: Array) -> Array:
+    """Number the distinct combinations of the keys from 0, in order of first appearance."""
+    codes: Array = pd.factorize(keys[0], use_na_sentinel=False)[0]
+    for key in keys[1:]:
+        inner, levels = pd.factorize(key, use_na_sentinel=False)
+        codes = pd.factorize(codes * len(levels) + inner)[0]
+    return codes
+
+
+def cross_count(
+    rows: Array, columns: Array, shape: tuple[int, int], by: Array | None = None
+) -> Array:
+    """The table of how often each pair of codes occurs, each occurrence counting `by`."""
+    cells = rows.astype(np.int64) * shape[1] + columns
+    return np.bincount(cells, by, shape[0] * shape[1]).reshape(shape).astype(np.int64)
+
+
+def first_rows(codes: Array) -> Array:
+    """The position at which each of the dense codes first appears."""
+    first = np.empty(int(codes.max()) + 1, np.int64)
+    first[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
+    return first
+
+
+def stable_order(codes: Array) -> Array:
+    """The stable argsort of non-negative integers below 2**31."""
+    # One plain sort of packed keys is several times faster than NumPy's stable argsort.
+    packed = (codes.astype(np.int64) << 32) | np.arange(len(codes))
+    packed.sort()
+    return packed & 0xFFFFFFFF
+
+
+def spans(length: int, step: int) -> list[slice]:
+    """Consecutive slices of at most `step` that cover range(length)."""
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
+
+
+def scramble(bits: Array) -> Array:
+    """A one-to-one mixing of uint64 values, such that similar inputs give unrelated outputs."""
+    mixed: Array = bits ^ (bits >> np.uint64(32))
+    for _ in range(2):
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+    return mixed

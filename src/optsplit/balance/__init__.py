@@ -1,0 +1,1 @@
+"""From encoded rows and part sizes to a part for every row."""

@@ -1,0 +1,134 @@
+"""Give every row a part, under all the constraints.
+
+Where promises collide the earlier wins: keep; groups and time; copies; every class in train;
+sizes; proportions; equal chance; balance.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from optsplit.arrays import Array, cross_count, first_rows
+from optsplit.balance import coverage, quotas
+from optsplit.balance.chronological import cut_in_time
+from optsplit.balance.constraints import FREE, Constraints
+from optsplit.balance.sizes import meet_size
+from optsplit.balance.support import Selector
+from optsplit.balance.units import Units, join, merge, spread_labels
+from optsplit.errors import OptsplitError
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Everything about the rows that the split depends on."""
+
+    points: Array  # rows x coordinates, float32
+    block_ends: Array
+    constraints: Constraints
+    copies: Array | None = None
+    classes: Sequence[Array] = ()  # codes of the responses, each of which must reach train
+    levels: Sequence[Array] = ()  # codes of the predictors, each of which should
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.points)
+
+    def strata(self) -> Array:
+        margins = self.constraints.margins
+        if len(margins) == 2:  # sorted by the first, which a systematic rounding then holds too
+            return np.asarray(
+                np.unique(margins[0] * self.n_rows + margins[1], return_inverse=True)[1]
+            )
+        return margins[0] if margins else np.zeros(self.n_rows, np.int8)
+
+
+def allocate(
+    problem: Problem, sizes: Sequence[int], selector: Selector, ideal: Array | None = None
+) -> Array:
+    """The index of each row's part. `ideal` (strata x parts) replaces proportional shares.
+
+    It is given for a piece of a larger table, whose parts may be empty.
+    """
+    constraints, rng, n_parts = problem.constraints, selector.rng, len(sizes)
+    kept = np.full(problem.n_rows, FREE, np.int32) if constraints.kept is None else constraints.kept
+    if constraints.time is not None:
+        fixed = (
+            kept if constraints.groups is None else spread_labels(kept, constraints.groups, n_parts)
+        )
+        return cut_in_time(constraints, fixed, sizes)
+    is_whole = ideal is None
+    together = _together(problem, n_parts if is_whole else 1)
+    strata = problem.strata()
+    fixed = kept.copy() if together is None else spread_labels(kept, together, n_parts)
+    if constraints.groups is None:
+        coverage.pin_rare_classes(problem.classes, fixed, sizes[0] / sum(sizes), rng)
+        fixed = fixed if together is None else spread_labels(fixed, together, n_parts)
+    units = Units(
+        problem.points,
+        problem.block_ends,
+        np.ones(problem.n_rows, np.int32),
+        strata,
+        fixed,
+        constraints.weights,
+    )
+    if together is not None:
+        units = merge(units, together, constraints.groups is not None)
+        if not units.strata.any():
+            strata, ideal = (
+                np.zeros_like(strata),
+                None if ideal is None else ideal.sum(axis=0, keepdims=True),
+            )
+    counts = cross_count(strata, fixed + 1, (int(strata.max()) + 1, n_parts + 1))
+    ideal = quotas.proportional(counts.sum(axis=1), sizes) if ideal is None else ideal
+    margins = [codes[first_rows(strata)] for codes in constraints.margins] if len(ideal) > 1 else []
+    labels = _divide(units, quotas.free_quotas(ideal, counts[:, 1:], margins, rng), selector)
+    if is_whole:
+        _fill_empty_parts(units, labels, n_parts)
+    coverage.Coverage(units, together, labels, problem.classes, problem.levels, rng).restore()
+    return labels if together is None else np.where(fixed == FREE, labels[together], fixed)
+
+
+def _together(problem: Problem, n_parts: int) -> Array | None:
+    """A code for each row, shared by those that must be in one part."""
+    groups = problem.constraints.groups
+    if groups is not None and groups.max() + 1 < n_parts:
+        raise OptsplitError(
+            f"groups has {groups.max() + 1} distinct value(s), too few for {n_parts} parts. "
+            "Group by a finer column, or leave groups out."
+        )
+    joined = join(groups, problem.copies)
+    return groups if joined is not None and joined.max() + 1 < n_parts else joined
+
+
+def _divide(units: Units, table: Array, selector: Selector) -> Array:
+    """Halve the list of parts, select the units for its later half, and go on within each."""
+    n_parts = table.shape[1]
+    if n_parts == 1 or not len(units):
+        return np.zeros(len(units), np.int32)
+    middle = (n_parts + 1) // 2
+    is_free = units.fixed == FREE
+    is_later = selector.select(units, is_free, units.fixed >= middle, table[:, middle:].sum(axis=1))
+    if units.size_classes is not None:
+        share = table[:, middle:].sum() / max(table.sum(), 1)
+        target = (
+            round(share * units.sizes[is_free].sum()) + units.sizes[units.fixed >= middle].sum()
+        )
+        meet_size(units, is_later, is_free, int(target), selector.rng)
+    labels = is_later * np.int32(middle)
+    for first, last in ((0, middle), (middle, n_parts)):
+        if last - first > 1:
+            chosen = np.flatnonzero(is_later == bool(first))
+            side = units[chosen]
+            side.fixed[side.fixed != FREE] -= first
+            labels[chosen] += _divide(side, table[:, first:last], selector)
+    return np.asarray(labels)
+
+
+def _fill_empty_parts(units: Units, labels: Array, n_parts: int) -> None:
+    for part in np.flatnonzero(np.bincount(labels, minlength=n_parts) == 0):
+        spare = np.flatnonzero((np.bincount(labels)[labels] > 1) & (units.fixed == FREE))
+        if len(spare):
+            labels[spare[units.sizes[spare].argmin()]] = part

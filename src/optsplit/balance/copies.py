@@ -1,0 +1,178 @@
+"""Find the rows that are copies or near-copies of each other, beyond what chance explains."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from optsplit import kernels
+from optsplit.arrays import Array, dense_codes, spans
+from optsplit.balance import leaves
+from optsplit.balance.encoding import Encoding, most_width
+from optsplit.frames.column import Column
+from optsplit.frames.ordering import count_distinct, hash_rows
+from optsplit.frames.table import Table
+from optsplit.workers import Workers
+
+NEIGHBOURS = 12  # so up to 11 measurements of one thing are recognised
+LEAF_SIZE = 128
+PROBED_LEAVES = 64
+GAPS = (0.35, 0.1, 0.02)  # how much nearer a copy is than the next row
+NEAR = 0.2  # in standard deviations for each column
+EXCESS = 4
+
+
+def find_copies(table: Table, in_use: list[str], hashes: Array, mode: str) -> Array | None:
+    """A code for each row, shared by the rows that must stay together; None if there are none.
+
+    `hashes` are those of the columns in use, in the table's order, which sorts them.
+    """
+    if mode == "independent" or not in_use:
+        return None
+    repeats = table.n_rows - count_distinct(hashes)
+    by_chance = _shuffled_repeats(table, in_use) if repeats else 0
+    are_copies = repeats > (0 if mode == "together" else 2 * by_chance)
+    if not repeats:
+        return _near_copies(table, in_use, None)
+    is_first = np.append(True, hashes[1:] != hashes[:-1])
+    exact = np.cumsum(is_first) - 1
+    # Where equal rows are ordinary the table is discrete, and nearness means nothing.
+    is_discrete = by_chance > 0.01 * table.n_rows
+    near = None if is_discrete else _near_copies(table, in_use, is_first)
+    if near is not None:
+        return np.asarray(near[exact])
+    return exact if are_copies else None
+
+
+def _shuffled(values: Array, position: int, permutation: Array) -> Array:
+    """Rolled by its own amount, one shuffle serves as an independent one for every column."""
+    return np.roll(
+        values[permutation], 7919 * position * (position + 1) // 2 % len(values) + position, axis=0
+    )
+
+
+def _shuffled_repeats(table: Table, in_use: list[str]) -> int:
+    permutation = np.random.default_rng(0).permutation(table.n_rows)
+
+    def shuffle(position: int) -> Column:
+        bits = table.columns[in_use[position]].identity().view(np.int64)
+        shuffled = _shuffled(bits, position, permutation)
+        return Column("number", shuffled, exact=shuffled)
+
+    hashes = hash_rows(table.workers.map(shuffle, range(len(in_use))), table.n_rows, table.workers)
+    hashes.sort()
+    return table.n_rows - count_distinct(hashes)
+
+
+def _near_copies(table: Table, in_use: list[str], distinct: Array | None) -> Array | None:
+    """Codes for the `distinct` rows, if far more of them have a very near neighbour than should."""
+    encoding = Encoding(in_use, table.profiles, most_width(table.n_rows))
+    is_measured = any(
+        profile.counts is None and not profile.at_most_two_values
+        for profile in encoding.profiles.values()
+    )
+    if not is_measured or table.n_distinct <= NEIGHBOURS + 1:
+        return None
+    points = table.fill(
+        np.empty((table.n_rows, encoding.width), np.float32), encoding, encoding.width
+    )
+    points = points if distinct is None else points[distinct]
+    order = np.arange(len(points), dtype=np.int32)
+    near = NEAR * encoding.variance**0.5
+    distances = _probe(points, order, table.workers)
+    suspects = [
+        gap for gap in GAPS if _is_excess(*_count_gaps(distances, gap, near), len(distances))
+    ]
+    if not suspects:
+        return None
+    # Rounded or heaped values also put rows close together, but they do so when shuffled too.
+    shuffled = _shuffle_columns(table, encoding, len(points))
+    chance = _probe(shuffled, order.copy(), table.workers)
+    del shuffled
+    for gap in suspects:
+        found = _count_gaps(distances, gap, near)[0]
+        if _is_excess(
+            found,
+            _count_gaps(chance, gap, near)[0] * len(distances) / max(len(chance), 1),
+            len(distances),
+        ):
+            codes = np.empty(len(points), np.int64)
+            codes[order] = _link(points, _radius(distances, gap, near), table.workers)
+            return dense_codes(codes)
+    return None
+
+
+def _shuffle_columns(table: Table, encoding: Encoding, n_rows: int) -> Array:
+    permutation = np.random.default_rng(0).permutation(table.n_rows)
+    columns = {
+        name: Column(
+            column.kind, _shuffled(column.values, position, permutation)[:n_rows], column.levels
+        )
+        for position, name in enumerate(encoding.profiles)
+        for column in [table.columns[name]]
+    }
+    shuffled = Table(columns, table.profiles, n_rows, table.workers)
+    return shuffled.fill(np.empty((n_rows, encoding.width), np.float32), encoding, encoding.width)
+
+
+def _probe(points: Array, order: Array, workers: Workers) -> Array:
+    """The nearest distances of the rows in a spread of leaves. Reorders `points` and `order`."""
+    leaf_size = LEAF_SIZE if len(points) > 4 * LEAF_SIZE else len(points)
+    bounds = leaves.cut(points, order, np.zeros(1, int), leaf_size, workers)
+    roomy = np.flatnonzero(np.diff(bounds) > NEIGHBOURS)
+    found = [
+        kernels.neighbours.nearest_distances(points[bounds[leaf] : bounds[leaf + 1]], NEIGHBOURS)
+        for leaf in roomy[:: len(roomy) // PROBED_LEAVES + 1]
+    ]
+    return np.vstack([np.empty((0, NEIGHBOURS), np.float32), *found])
+
+
+def _gaps(distances: Array, gap: Array | float, near: float) -> Array:
+    """Where a row's j nearest are `near`, and nearer than the next by the factor `gap`."""
+    return np.asarray((distances[:, :-1] < gap * distances[:, 1:]) & (distances[:, :-1] < near))
+
+
+def _count_gaps(distances: Array, gap: float, near: float) -> tuple[float, float]:
+    """How many rows have the gap after their j-th neighbour, and how many should; for the best j.
+
+    Among scattered points of any dimension, a gap of g after the j-th neighbour is as likely as
+    one of g ** (j / (j + 1)) after the next.
+    """
+    found = _gaps(distances, gap, near).sum(axis=0)[:-1]
+    rank = np.arange(1, NEIGHBOURS)
+    chance = _gaps(distances, gap ** ((rank - 1) / rank), near).sum(axis=0)[1:]
+    best = int(np.argmax(found - EXCESS * chance))
+    if found[best] <= EXCESS * chance[best]:
+        return 0.0, 0.0
+    return float(found[best]), float(chance[best])
+
+
+def _is_excess(found: float, chance: float, probed: int) -> bool:
+    return found >= EXCESS * chance + max(10, 0.002 * probed)
+
+
+def _radius(distances: Array, gap: float, near: float) -> float:
+    """A distance that takes in the copies and stays short of the other rows."""
+    rows, ranks = np.nonzero(_gaps(distances, gap, near))
+    typical, largest = np.quantile(distances[rows, ranks], [0.9, 0.99])
+    beyond = np.median(distances[rows, ranks + 1])
+    return float(max(1.2 * largest, min(beyond / 2, 2.5 * typical), 1e-6))
+
+
+def _link(points: Array, radius: float, workers: Workers) -> Array:
+    """Label the sets of rows joined by steps shorter than `radius`. A crowd is not a set."""
+    from scipy import sparse, spatial
+    from scipy.sparse.csgraph import connected_components
+
+    tree = spatial.cKDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
+
+    def neighbours(batch: slice) -> tuple[Array, Array]:
+        found = tree.query(points[batch], NEIGHBOURS + 1, distance_upper_bound=radius)[1]
+        rows, ranks = np.nonzero((found < len(points)) & (found[:, -1:] == len(points)))
+        return rows + batch.start, found[rows, ranks]
+
+    pairs = workers.map(neighbours, spans(len(points), 1 << 13), "Finding copies")
+    first, second = (np.concatenate(side) for side in zip(*pairs, strict=True))
+    graph = sparse.coo_array((np.ones(len(first), bool), (first, second)), (len(points),) * 2)
+    codes = connected_components(graph, directed=False)[1]
+    is_crowd = np.bincount(codes)[codes] > 4 * NEIGHBOURS
+    return np.where(is_crowd, len(points) + np.arange(len(points)), codes)

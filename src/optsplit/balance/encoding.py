@@ -1,0 +1,91 @@
+"""Turn columns into points whose distances mean something."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from optsplit.arrays import Array
+from optsplit.frames.column import Columns
+from optsplit.frames.profile import Profile
+
+HELMERT_LEVELS = 20
+CODE_WIDTH = 8  # a category with more levels gets random codes of this width ...
+CODE_VARIANCE = 2.0  # ... which together weigh as much as two numbers
+
+
+class Encoding:
+    """Standardised numbers, missing-value flags and Helmert contrasts, as float32.
+
+    Columns beyond `most_width` are added, with random signs, to earlier ones, which keeps
+    distances on average.
+    """
+
+    def __init__(
+        self, names: Sequence[str], profiles: Mapping[str, Profile], most_width: int = 512
+    ) -> None:
+        self.profiles = {name: profiles[name] for name in names}
+        self.tables: dict[str, Array] = {}  # indexed by code, or by the missing-value flag
+        self.widths: dict[str, int] = {}
+        self.variance = 0
+        for name, profile in self.profiles.items():
+            is_number = profile.counts is None
+            if profile.counts is not None:
+                self.tables[name] = _level_codes(np.append(profile.counts, profile.missing))
+            elif profile.missing:
+                self.tables[name] = _level_codes(np.array([profile.present, profile.missing]))
+            width = self.tables[name].shape[1] if name in self.tables else 0
+            is_coded = (
+                profile.counts is not None
+                and len(profile.counts) + bool(profile.missing) > HELMERT_LEVELS
+            )
+            self.widths[name] = width + is_number
+            self.variance += (int(CODE_VARIANCE) if is_coded else width) + is_number
+        self.full_width = sum(self.widths.values())
+        self.width = min(self.full_width, most_width)
+
+    def width_of(self, names: Iterable[str]) -> int:
+        return sum(self.widths.get(name, 0) for name in names)
+
+    def __call__(self, chunk: Columns) -> Array:
+        n_rows = len(next(iter(chunk.values())).values)
+        points = np.empty((n_rows, self.full_width), np.float32)
+        at = 0
+        for name, profile in self.profiles.items():
+            column = chunk[name]
+            if profile.counts is None:
+                points[:, at] = profile.standardise(column.values)
+                at += 1
+            if name in self.tables:
+                codes = column.missing.view(np.int8) if profile.counts is None else column.values
+                width = self.tables[name].shape[1]
+                points[:, at : at + width] = self.tables[name].take(codes, axis=0)
+                at += width
+        if self.full_width > self.width:
+            points *= np.random.default_rng(0).choice(np.float32([-1, 1]), self.full_width)
+            for start in range(self.width, self.full_width, self.width):
+                extra = points[:, start : start + self.width]
+                points[:, : extra.shape[1]] += extra
+        return points[:, : self.width]
+
+
+def most_width(n_rows: int) -> int:
+    """Large tables get fewer dimensions, so that many categories cannot exhaust memory."""
+    return 512 if n_rows <= 20_000 else 128 if n_rows <= 2_000_000 else 64
+
+
+def _level_codes(counts: Array) -> Array:
+    """One row of standardised codes for each level."""
+    used = np.flatnonzero(counts)
+    if len(used) <= HELMERT_LEVELS:
+        level, contrast = np.ogrid[: len(used), 1 : len(used)]
+        codes, scale = np.where(level == contrast, contrast, -1.0 * (level < contrast)), 1.0
+    else:
+        codes = np.random.default_rng(len(used)).normal(size=(len(used), CODE_WIDTH))
+        scale = (CODE_VARIANCE / CODE_WIDTH) ** 0.5
+    shares = (counts[used] / max(counts.sum(), 1))[:, None]
+    codes = codes - (shares * codes).sum(axis=0)
+    table = np.zeros((len(counts), codes.shape[1]), np.float32)
+    table[used] = scale * codes / np.sqrt((shares * codes**2).sum(axis=0))
+    return table

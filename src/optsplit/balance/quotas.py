@@ -1,0 +1,126 @@
+"""How many rows of each stratum go to each part. Tables are strata x parts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from optsplit.arrays import Array
+
+EXACT_MARGIN_CELLS = 5_000
+
+
+def proportional(counts: Array, sizes: Sequence[int]) -> Array:
+    return np.outer(counts, sizes) / sum(sizes)
+
+
+def apportion(shares: Array, total: int) -> Array:
+    """Whole numbers in proportion to `shares` that add up to `total`."""
+    bounds = np.rint(np.cumsum(shares) * (total / max(shares.sum(), 1e-300)))
+    return np.diff(bounds, prepend=0).astype(np.int64)
+
+
+def free_quotas(
+    ideal: Array, fixed: Array, margins: Sequence[Array], rng: np.random.Generator
+) -> Array:
+    """Whole numbers of free rows that bring the `fixed` rows as near to `ideal` as they can.
+
+    The parts' totals come first. Each of `margins` groups the strata in a way whose totals
+    should also hold to within one row.
+    """
+    free = np.rint(ideal.sum(axis=1)) - fixed.sum(axis=1)
+    totals = apportion(
+        np.maximum(np.rint(ideal.sum(axis=0)) - fixed.sum(axis=0), 0), int(free.sum())
+    )
+    wanted = ideal - fixed
+    if (wanted < 0).any():
+        wanted = np.maximum(wanted, 1e-4)
+        for _ in range(100):
+            wanted *= totals / np.maximum(wanted.sum(axis=0), 1e-300)
+            wanted *= (free / np.maximum(wanted.sum(axis=1), 1e-300))[:, None]
+            if np.abs(wanted.sum(axis=0) - totals).max() < 0.01:
+                break
+    quotas = round_table(wanted, totals, rng)
+    if len(margins) > 1 and wanted.size <= EXACT_MARGIN_CELLS * 3:
+        return _hold_margins(quotas, wanted, margins, rng)
+    return quotas
+
+
+def round_table(wanted: Array, totals: Array, rng: np.random.Generator) -> Array:
+    """Round each cell up or down at random, without bias, keeping row sums and meeting `totals`."""
+    table = np.floor(wanted + 1e-9).astype(np.int64)
+    fractions = np.maximum(wanted - table, 0)
+    # A systematic sample along each row, with starts that make the last column systematic too.
+    starts = (rng.random() + np.cumsum(fractions[:, -1]) - fractions[:, -1]) % 1
+    reached = np.floor(starts[:, None] + np.cumsum(fractions[:, ::-1], axis=1))
+    reached[:, -1] = np.rint(fractions.sum(axis=1))
+    table += np.diff(np.minimum(reached, reached[:, -1:]), axis=1, prepend=0)[:, ::-1].astype(
+        np.int64
+    )
+    while (excess := table.sum(axis=0) - totals).any():
+        can_give, can_take = table > wanted + 1e-9, table < wanted - 1e-9
+        path = _shortest_path(can_give.T.astype(float) @ can_take > 0, excess)
+        if path is None:  # sizes come before proportions
+            path = [int(excess.argmax()), int(excess.argmin())]
+            can_give, can_take = table > 0, np.ones_like(can_take)
+        steps = [
+            (a, b, np.flatnonzero(can_give[:, a] & can_take[:, b]))
+            for a, b in zip(path, path[1:], strict=False)
+        ]
+        count = min(excess[path[0]], -excess[path[-1]], *(len(rows) for _, _, rows in steps))
+        for source, sink, rows in steps:
+            moved = rng.choice(rows, count, replace=False)
+            table[moved, source] -= 1
+            table[moved, sink] += 1
+    return table
+
+
+def _shortest_path(can_move: Array, excess: Array) -> list[int] | None:
+    """From a part with too many rows to one with too few."""
+    paths = [[int(part)] for part in np.flatnonzero(excess > 0)]
+    seen = excess > 0
+    for path in paths:
+        if excess[path[-1]] < 0:
+            return path
+        paths.extend([*path, int(part)] for part in np.flatnonzero(can_move[path[-1]] & ~seen))
+        seen |= can_move[path[-1]]
+    return None
+
+
+def _hold_margins(
+    quotas: Array, wanted: Array, margins: Sequence[Array], rng: np.random.Generator
+) -> Array:
+    """The nearest rounding to `quotas` that also holds the margins, if there is one."""
+    from scipy import sparse
+
+    n_strata, n_parts = wanted.shape
+    strata = np.arange(n_strata)
+    groupings = [sparse.csr_array((np.ones(n_strata), (codes, strata))) for codes in margins]
+    by_margin = sparse.kron(sparse.vstack(groupings), sparse.eye_array(n_parts), format="csr")
+    ideal = by_margin @ wanted.ravel()
+    if (np.abs(by_margin @ quotas.ravel() - ideal) < 1 - 1e-9).all():
+        return quotas
+
+    from scipy import optimize
+
+    exact = sparse.vstack(
+        [
+            sparse.kron(sparse.eye_array(n_strata), np.ones((1, n_parts))),
+            sparse.kron(np.ones((1, n_strata)), sparse.eye_array(n_parts)),
+        ]
+    )
+    sums = exact @ quotas.ravel()
+    solution = optimize.milp(
+        (np.where(quotas > wanted, -1, 1) * (1 + rng.random(wanted.shape))).ravel(),
+        integrality=1,
+        bounds=optimize.Bounds(np.floor(wanted + 1e-9).ravel(), np.ceil(wanted - 1e-9).ravel()),
+        constraints=[
+            (by_margin, np.floor(ideal + 1e-9), np.ceil(ideal - 1e-9)),
+            (exact, sums, sums),
+        ],
+        options={"node_limit": 20, "mip_rel_gap": 0.1},
+    )
+    return (
+        quotas if solution.x is None else np.rint(solution.x).astype(np.int64).reshape(wanted.shape)
+    )

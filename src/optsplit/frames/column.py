@@ -1,0 +1,117 @@
+"""One column of any library, as floats or as category codes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from optsplit.arrays import Array
+
+Kind: TypeAlias = Literal["number", "boolean", "time", "category", "nested"]
+TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+@dataclass(frozen=True)
+class Column:
+    """`values` are float64 with NaN for missing, or for a category, codes with -1 for missing.
+
+    `levels` are sorted text, so every library and row order gives the same codes. `exact`
+    holds integers too large for a float.
+    """
+
+    kind: Kind
+    values: Array
+    levels: Array | None = None
+    exact: Array | None = None
+
+    def __getitem__(self, rows: Array | slice) -> Column:
+        exact = None if self.exact is None else self.exact[rows]
+        return replace(self, values=self.values[rows], exact=exact)
+
+    @property
+    def missing(self) -> Array:
+        return np.asarray(np.isnan(self.values) if self.levels is None else self.values < 0)
+
+    def identity(self) -> Array:
+        """64 bits for each row, equal where the values are equal."""
+        if self.levels is not None:
+            return self.values.astype(np.int64).view(np.uint64)
+        if self.exact is not None:
+            return self.exact.view(np.uint64)
+        values = self.values + 0.0  # -0.0 becomes 0.0
+        values[np.isnan(values)] = np.nan  # NaNs differ in their bits
+        return values.view(np.uint64)
+
+    def as_category(self) -> Column:
+        if self.levels is not None:
+            return self
+        codes, levels = pd.factorize(self.values + 0.0)
+        return category(codes, (f"{level!r}".removesuffix(".0") for level in levels.tolist()))
+
+    def with_levels(self, levels: Array) -> Column:
+        """The same values, coded by a superset of the levels."""
+        own = self.as_category()
+        recode = np.append(pd.Index(levels, dtype=object).get_indexer(pd.Index(own.levels)), -1)
+        return Column("category", recode.astype(np.int32)[own.values], levels)
+
+    def decoded(self) -> Array:
+        """The values as a formula or an estimator expects them."""
+        if self.levels is not None:
+            return np.asarray(np.append(self.levels, [None])[self.values])  # type: ignore[arg-type]
+        return self.values.astype(bool) if self.kind == "boolean" else self.values
+
+
+Columns: TypeAlias = Mapping[str, Column]
+
+
+def take(columns: Columns, rows: Array | slice) -> dict[str, Column]:
+    return {name: column[rows] for name, column in columns.items()}
+
+
+def category(codes: Array, levels: Iterable[object]) -> Column:
+    """A category from any coding: unused levels go, and the rest are sorted as text."""
+    texts = np.array([str(level) for level in levels], dtype=object)
+    used = np.bincount(codes.astype(np.int64) + 1, minlength=len(texts) + 1)[1:] > 0
+    recode = np.full(len(texts) + 1, -1, np.int32)
+    recode[:-1][used], kept = pd.factorize(texts[used], sort=True)
+    return Column("category", recode[codes], kept)
+
+
+def integers(values: Array, missing: Array | None = None) -> Column:
+    floats = values.astype(np.float64)
+    is_huge = len(values) > 0 and max(-floats.min(), floats.max()) >= 2**53
+    exact = values.astype(np.int64) if is_huge else None
+    if missing is not None:
+        floats[missing] = np.nan
+        if exact is not None:
+            exact[missing] = np.iinfo(np.int64).min
+    return Column("number", floats, exact=exact)
+
+
+def seconds(ticks: Array, unit: str, missing: Array) -> Column:
+    """A time or duration in seconds, the same to the last bit whatever its unit was."""
+    whole, rest = np.divmod(ticks, TICKS_PER_SECOND[unit])
+    return Column("time", np.where(missing, np.nan, whole + rest / TICKS_PER_SECOND[unit]))
+
+
+def nested(values: Iterable[object] | None, n_rows: int) -> Column:
+    """Lists, structs and the like: they are compared, as text, only if `values` are given."""
+    if values is None:
+        return Column("nested", np.zeros(n_rows))
+    return category(np.arange(n_rows), map(_plain, values))
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(str, value))
+    return None if value is pd.NA or (isinstance(value, float) and np.isnan(value)) else value

@@ -1,0 +1,101 @@
+"""The adapter for pandas."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from optsplit.arrays import Array
+from optsplit.frames.column import Column, category, integers, nested, seconds
+from optsplit.frames.frame import Frame, Header
+
+
+class PandasFrame(Frame):
+    def __init__(self, native: pd.DataFrame) -> None:
+        self.header = Header(list(native.columns))
+        self.native = native.copy(deep=False)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.native)
+
+    def read(self, key: str, rows: Array | None = None) -> Column:
+        series = self.native.iloc[:, self.header.keys[key]]
+        return read_series(series if rows is None else series.take(rows), rows is not None)
+
+    def select(self, mask: Array) -> pd.DataFrame:
+        return self.native.take(np.flatnonzero(mask))
+
+    def with_labels(self, name: Any, codes: Array, parts: Sequence[str]) -> pd.DataFrame:
+        labelled = self.native.copy(deep=pd.__version__.startswith("2."))  # 3 copies on write
+        labelled[name] = pd.Categorical.from_codes(codes, pd.Index(parts))
+        return labelled
+
+    @staticmethod
+    def new(data: Mapping[str, Any]) -> pd.DataFrame:
+        return pd.DataFrame(dict(data))
+
+
+def read_series(series: pd.Series[Any], compare_nested: bool = False) -> Column:
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return category(series.cat.codes.to_numpy(), dtype.categories)
+    if isinstance(dtype, pd.SparseDtype):
+        return read_series(series.sparse.to_dense(), compare_nested)
+    if isinstance(dtype, pd.PeriodDtype):
+        return read_series(series.dt.to_timestamp())
+    if dtype.kind in "iu":
+        if not series.hasnans:
+            return integers(series.to_numpy(f"{dtype.kind}8"))
+        return integers(series.to_numpy(f"{dtype.kind}8", na_value=0), series.isna().to_numpy())
+    if dtype.kind in "fb":
+        plain = isinstance(dtype, np.dtype)
+        values = series.to_numpy(float) if plain else series.to_numpy(float, na_value=np.nan)
+        return Column("boolean" if dtype.kind == "b" else "number", values)
+    if dtype.kind in "mM":
+        index: Any = (pd.DatetimeIndex if dtype.kind == "M" else pd.TimedeltaIndex)(series)
+        return seconds(index.asi8, index.unit, index.isna())
+    if types.is_string_dtype(dtype) and not types.is_object_dtype(dtype):
+        return category(*_factorize(series))
+    return read_objects(series.to_numpy(dtype=object), compare_nested)
+
+
+def _factorize(values: Any) -> tuple[Array, list[Any]]:
+    codes, levels = pd.factorize(values)
+    return codes, levels.tolist()
+
+
+def read_objects(values: Array, compare_nested: bool = False) -> Column:
+    """Read Python objects as what they are: numbers, dates, text or nested values."""
+    try:
+        codes, levels = _factorize(values)
+    except TypeError:  # unhashable
+        return nested(values if compare_nested else None, len(values))
+    distinct = pd.Series(levels, dtype=object)
+    found = types.infer_dtype(distinct)
+    if found in ("mixed", "mixed-integer"):
+        if any(isinstance(level, tuple | frozenset) for level in levels):
+            return nested(values if compare_nested else None, len(values))
+        if all(types.is_number(level) and not types.is_complex(level) for level in levels):
+            found = "floating"
+    if found == "integer" and -(2**63) <= min(levels) and max(levels) < 2**63:
+        return integers(np.array([*levels, 0], np.int64)[codes], codes < 0)
+    if found in ("floating", "mixed-integer-float", "decimal", "boolean", "empty"):
+        column = Column("boolean" if found == "boolean" else "number", distinct.to_numpy(float))
+    elif found in ("datetime", "datetime64", "date"):
+        moments = [pd.Timestamp(level) for level in levels]  # to_datetime can overflow at 2262
+        naive = [each.tz_convert(None) if each.tz else each for each in moments]
+        column = read_series(pd.Series(np.array([each.asm8 for each in naive], "M8[us]")))
+    elif found in ("timedelta", "timedelta64"):
+        column = read_series(pd.to_timedelta(distinct))
+    elif found == "time":
+        column = read_series(
+            pd.to_timedelta([t.replace(tzinfo=None).isoformat() for t in levels]).to_series()
+        )
+    else:
+        return category(codes, levels)
+    return Column(column.kind, np.append(column.values, np.nan)[codes])

@@ -1,0 +1,63 @@
+"""The adapter for an eager polars frame."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from optsplit.arrays import Array
+from optsplit.frames.column import Column, integers, nested, seconds
+from optsplit.frames.frame import Frame, Header
+from optsplit.frames.pandas_frame import read_objects
+
+
+class PolarsFrame(Frame):
+    def __init__(self, native: pl.DataFrame) -> None:
+        self.header = Header(native.columns)
+        self.native = native.clone()
+
+    @property
+    def n_rows(self) -> int:
+        return self.native.height
+
+    def read(self, key: str, rows: Array | None = None) -> Column:
+        series = self.native.get_column(key)
+        return read_series(series if rows is None else series.gather(rows), rows is not None)
+
+    def select(self, mask: Array) -> pl.DataFrame:
+        return self.native.filter(pl.Series(mask))
+
+    def with_labels(self, name: Any, codes: Array, parts: Sequence[str]) -> pl.DataFrame:
+        return self.native.with_columns(label_series(str(name), codes, parts))
+
+
+def label_series(name: str, codes: Array, parts: Sequence[str]) -> pl.Series:
+    # Not an Enum, which would refuse to be joined or stacked with labels of other parts.
+    return pl.Series(name, parts, dtype=pl.Categorical).gather(codes.astype(np.uint32))
+
+
+def read_series(series: pl.Series, compare_nested: bool = False) -> Column:
+    series = series.alias("values")  # a name such as "*" or "^a$" would act as a pattern
+    dtype = series.dtype
+    if dtype in (pl.Int64, pl.UInt64):
+        missing = series.is_null().to_numpy() if series.has_nulls() else None
+        return integers(series.fill_null(0).to_numpy(), missing)
+    if dtype.is_decimal():  # through text, which rounds as Python's Decimal does
+        return read_series(series.cast(pl.String).cast(pl.Float64))
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        kind: Any = "boolean" if dtype == pl.Boolean else "number"
+        return Column(kind, series.cast(pl.Float64).to_numpy())
+    if dtype.is_temporal():
+        series = series.cast(pl.Datetime("ms")) if dtype == pl.Date else series
+        ticks = series.to_physical().fill_null(0).to_numpy()
+        return seconds(ticks, getattr(series.dtype, "time_unit", "ns"), series.is_null().to_numpy())
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        levels = series.unique().drop_nulls().cast(pl.String).sort()
+        codes = series.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1)
+        return Column("category", codes.to_numpy(), np.array(levels.to_list(), dtype=object))
+    if dtype.is_nested():
+        return nested(series.to_list() if compare_nested else None, len(series))
+    return read_objects(np.fromiter(series.to_list(), object, len(series)), compare_nested)

@@ -1,0 +1,158 @@
+"""A small summary of a column. Summaries of pieces merge into the summary of the whole."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from optsplit import limits
+from optsplit.arrays import Array, scramble
+from optsplit.frames.column import Column, Kind
+
+SKETCH = 2048
+IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uid|uuid|key|pk|idx)$|^id[\W_]|^(index|row[\W_]?(names?|n[a-z]*|id)?"
+    r"|unnamed: 0|level_0|)$)|[a-z](Id|ID)$"
+)
+
+
+@dataclass(frozen=True)
+class Profile:
+    kind: Kind
+    present: int
+    missing: int
+    low: float = np.inf
+    high: float = -np.inf
+    mean: float = 0.0
+    sd: float = 0.0
+    is_whole: bool = True
+    at_most_two_values: bool = True
+    levels: Array | None = None  # None for a category with more than limits.LEVELS
+    counts: Array | None = None
+    sketch: Array | None = None  # the smallest hashes, kept where the name suggests an identifier
+
+    @classmethod
+    def of(cls, name: str, column: Column) -> Profile:
+        values, n_rows = column.values, len(column.values)
+        if column.levels is not None:
+            counts = np.bincount(values + 1, minlength=len(column.levels) + 1)
+            found = cls("category", n_rows - int(counts[0]), int(counts[0]))
+            return found._with_levels(column.levels, counts[1:])
+        if n_rows and np.isnan(values.min()):
+            values = values[~np.isnan(values)]
+        found = cls(column.kind, len(values), n_rows - len(values))
+        if not len(values):
+            return found
+        low, high = float(values.min()), float(values.max())
+        found = replace(found, low=low, high=high)
+        if not np.isfinite([low, high]).all():
+            return replace(found, is_whole=False)
+        mean, sd = _moments(values, low, high)
+        trials = (values[:64], values)  # most columns fail on their first few values
+        is_whole = all((part == np.rint(part)).all() for part in trials)
+        two = all(((part == low) | (part == high)).all() for part in trials)
+        named = is_whole and IDENTIFIER_NAME.search(name)
+        sketch = _smallest(scramble(column.identity())) if named else None
+        return replace(
+            found, mean=mean, sd=sd, is_whole=is_whole, at_most_two_values=two, sketch=sketch
+        )
+
+    def _with_levels(self, levels: Array, counts: Array) -> Profile:
+        if len(levels) > limits.LEVELS:
+            return replace(self, levels=None, counts=None)
+        return replace(self, levels=levels, counts=counts)
+
+    def merge(self, other: Profile) -> Profile:
+        present, missing = self.present + other.present, self.missing + other.missing
+        if not (self.present and other.present):
+            return replace(self if self.present else other, missing=missing)
+        merged = replace(self, present=present, missing=missing)
+        if "category" in (self.kind, other.kind):
+            if self.levels is None or other.levels is None:
+                return replace(merged, kind="category", levels=None, counts=None)
+            codes, levels = pd.factorize(np.concatenate([self.levels, other.levels]), sort=True)
+            counts = np.bincount(codes, np.concatenate([self.counts, other.counts]))
+            return merged._with_levels(levels, counts.astype(np.int64))
+        share, gap = other.present / present, other.mean - self.mean
+        spread = np.hypot(self.sd * (1 - share) ** 0.5, other.sd * share**0.5)
+        few = len({self.low, self.high, other.low, other.high}) <= 2
+        sketches = [each for each in (self.sketch, other.sketch) if each is not None]
+        return replace(
+            merged,
+            low=min(self.low, other.low),
+            high=max(self.high, other.high),
+            mean=self.mean + gap * share,
+            sd=float(np.hypot(spread, gap * (share * (1 - share)) ** 0.5)),
+            is_whole=self.is_whole and other.is_whole,
+            at_most_two_values=self.at_most_two_values and other.at_most_two_values and few,
+            sketch=_smallest(np.concatenate(sketches)) if sketches else None,
+        )
+
+    @property
+    def varies(self) -> bool:
+        """Whether the values that are present differ."""
+        if self.kind == "category":
+            return self.levels is None or len(self.levels) > 1
+        return self.high > self.low
+
+    def standardise(self, values: Array) -> Array:
+        """Mean 0 and variance 1, with missing values at the mean."""
+        scaled = (values - self.mean) / (self.sd if self.varies else 1.0)
+        return np.nan_to_num(scaled, copy=False) if self.missing else scaled
+
+    def why_useless(self) -> str | None:
+        """Why the column cannot inform a model, if it cannot."""
+        if self.kind == "nested":
+            return "nested values"
+        if not self.present or not (self.varies or self.missing):
+            return "constant"
+        if self.kind == "category":
+            return self._why_text_is_useless()
+        if self.kind != "number" or not self.is_whole or self.at_most_two_values:
+            return None
+        size = self.present
+        is_run = (
+            self.high - self.low + 1 == size and abs(12 * self.sd**2 / (size**2 - 1) - 1) < 1e-9
+        )
+        if is_run and (size >= 1000 or (size >= 15 and self.low in (0, 1))):
+            return "row counter"
+        if self.sketch is not None:
+            distinct = float(len(self.sketch))
+            if distinct == SKETCH:
+                distinct /= float(self.sketch[-1]) / 2.0**64
+            if distinct > 0.8 * size:
+                return "identifier"
+        return None
+
+    def _why_text_is_useless(self) -> str | None:
+        if self.levels is None:
+            return "identifier"
+        distinct = len(self.levels)
+        probe = self.levels[:: distinct // 100 + 1]
+        is_prose = np.mean([level.count(" ") for level in probe]) >= 4
+        is_unique = distinct > 0.8 * self.present and distinct > min(
+            20, (self.present + self.missing) / 2
+        )
+        if is_prose and (is_unique or distinct > max(50, 0.2 * self.present)):
+            return "free text"
+        return "identifier" if is_unique else None
+
+
+def _moments(values: Array, low: float, high: float) -> tuple[float, float]:
+    """The mean and standard deviation, in pieces that stay in cache and cannot overflow."""
+    unit = high / 2 - low / 2 or 1.0
+    origin = float(np.sort(values[:9])[min(len(values), 9) // 2])
+    total = squares = 0.0
+    for start in range(0, len(values), 1 << 16):
+        piece = (values[start : start + (1 << 16)] - origin) / unit
+        total, squares = total + piece.sum(), squares + np.einsum("i,i->", piece, piece)
+    mean = total / len(values)
+    return float(origin + mean * unit), float(max(squares / len(values) - mean**2, 0) ** 0.5 * unit)
+
+
+def _smallest(hashes: Array) -> Array:
+    hashes = np.sort(hashes)
+    return np.asarray(hashes[np.append(True, hashes[1:] != hashes[:-1])][:SKETCH])

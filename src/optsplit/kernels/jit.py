@@ -1,0 +1,29 @@
+"""How every kernel is compiled.
+
+numba's cache does not notice edits in another file, so a kernel calls only its own module.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # no writable cache folder: compile in each process
+        return cast(Function, numba.njit(**options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile with sums in source order, so that vector width does not change a result."""
+    return _compile(function, fastmath={"contract", "nnan", "nsz"})
+
+
+def summing_kernel(function: Function) -> Function:
+    """Compile with sums in any order, which lets them vectorise."""
+    return _compile(function, fastmath={"contract", "nnan", "nsz", "reassoc"})

@@ -1,0 +1,1 @@
+"""Users' own estimators: their inputs, their complexity and their scores."""

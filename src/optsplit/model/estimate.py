@@ -1,0 +1,161 @@
+"""Choose the search that suits the data, run it, and explain the p that it gives."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from optsplit import limits
+from optsplit.arrays import Array
+from optsplit.errors import OptsplitError
+from optsplit.frames.column import Columns
+from optsplit.frames.table import Source
+from optsplit.model.design import Candidates, Design, term_name
+from optsplit.model.least_squares import reduce_rows
+from optsplit.model.ratio import Ratio
+from optsplit.model.roles import Roles, columns_of
+from optsplit.model.stepwise import Selection, search
+from optsplit.model.wide import search_wide
+from optsplit.options import Options
+from optsplit.workers import single_threaded_blas
+
+COMPLETE_SHARE = 0.9  # with this many complete rows, fit on those alone, as R does
+AUTOMATIC_COLUMNS = 1_200
+
+
+@dataclass
+class Model:
+    """The model of one call. The search runs at most once, and only if something needs it."""
+
+    source: Source
+    roles: Roles
+    options: Options
+
+    @property
+    def responses(self) -> dict[str, str]:
+        classes = self.roles.classes(self.source.profiles)
+        names = self.roles.response_columns(self.source.profiles)
+        return {name: "classes" if name in classes else "numeric" for name in names}
+
+    @property
+    def can_be_fitted(self) -> bool:
+        return bool(self.responses) and all(
+            self.source.profiles[name].varies for name in self.responses
+        )
+
+    @property
+    def selection(self) -> Selection:
+        return self._searched[0]
+
+    def ratio(self, degrees_of_freedom: float | None = None) -> Ratio:
+        if degrees_of_freedom is not None:
+            ratio = Ratio(max(1.0, degrees_of_freedom), reason="the estimator's degrees of freedom")
+        elif self.options.p is not None:
+            ratio = Ratio(self.options.p)
+        elif not self.roles.responses:
+            distinct = self.source.count_distinct() if self.roles.in_use else self.source.n_rows
+            reason = f"no response, so the square root of the {distinct:,} distinct rows"
+            ratio = Ratio(math.sqrt(distinct), reason=reason)
+        else:
+            ratio = self._searched[1]
+        return replace(
+            ratio,
+            n_rows=self.source.n_rows,
+            responses=self.responses,
+            carried=dict(self.roles.carried),
+        )
+
+    @cached_property
+    def _searched(self) -> tuple[Selection, Ratio]:
+        for name in self.responses:
+            if not self.source.profiles[name].varies:
+                raise OptsplitError(
+                    f"The response {name!r} has only one value, so there is no model to count. "
+                    "Choose another column, or pass p or test_size."
+                )
+        options = self.options
+        candidates, n_rows, is_expanded = self._candidates()
+        design = Design(candidates, candidates.terms)
+        supported = min(n_rows / (4 if is_expanded else 2), AUTOMATIC_COLUMNS)
+        is_wide = design.width - 1 > max(supported, 1)
+        offered = sum(map(bool, candidates.terms))
+        notes = list(candidates.notes)
+        with single_threaded_blas():
+            if is_wide and options.direction == "auto" and options.criterion:
+                found, how = search_wide(self.source, candidates, n_rows), "a forward search"
+                notes.append(
+                    f"Wide data ({design.width:,} candidate columns, {n_rows:,} rows): searched up "
+                    "from the intercept, with a BIC penalty that grows with the candidates."
+                )
+            else:
+                way_out = "Leave direction and criterion at their defaults, or use fewer terms."
+                limits.check(design.width, limits.FULL_MODEL_COLUMNS, "model columns", way_out)
+                direction = "both" if options.direction == "auto" else options.direction
+                found = search(
+                    reduce_rows(self.source, design, n_rows), options.criterion, direction
+                )
+                how = (
+                    f"stepwise {options.criterion}".replace("aic", "AIC")
+                    .replace("bic", "BIC")
+                    .replace("cp", "Cp")
+                )
+        if found.exact_term:
+            notes.append(
+                f"{found.exact_term} predicts the response exactly: a possible leak of the target."
+            )
+        terms = tuple(term_name(term) for term in found.terms if term)
+        reason = (
+            f"{how} kept {len(terms):,} of {offered:,} terms"
+            if options.criterion
+            else "every term kept"
+        )
+        last = found.path[-1]
+        return found, Ratio(
+            max(last.p, 1), terms, last.score, found.path, reason, notes=tuple(notes)
+        )
+
+    def _candidates(self) -> tuple[Candidates, int, bool]:
+        options, profiles = self.options, self.source.profiles
+        is_automatic, notes = options.formula is None, []
+        degree = options.degree or (2 if is_automatic else 1)
+        if (
+            options.degree is None
+            and math.comb(len(self.roles.predictors) + degree, degree) > limits.TERMS
+        ):
+            degree = 1
+            notes.append("Too many predictors to expand: p counts main effects only.")
+        responses = list(self.responses)
+        predictors = [
+            name for label in self.roles.predictors for name in columns_of(label, profiles)
+        ]
+        answered, complete = (
+            self._count_complete(responses),
+            self._count_complete(responses + predictors),
+        )
+        if answered < 2:
+            raise OptsplitError(
+                f"Too few rows have a response ({answered}) to fit a model. Pass p or test_size."
+            )
+        impute = complete < COMPLETE_SHARE * answered
+        n_rows = answered if impute else complete
+        if n_rows < self.source.n_rows:
+            what = "with a response" if n_rows == answered else "that are complete"
+            notes.append(f"p is estimated from the {n_rows:,} rows {what}; all rows are split.")
+        candidates = Candidates.of(self.roles, profiles, degree, is_automatic, impute)
+        return (
+            replace(candidates, notes=(*candidates.notes, *notes)),
+            n_rows,
+            is_automatic or degree > 1,
+        )
+
+    def _count_complete(self, names: Sequence[str]) -> int:
+        gappy = [name for name in names if self.source.profiles[name].missing]
+
+        def count(chunk: Columns) -> Array:
+            return np.array([np.logical_or.reduce([chunk[name].missing for name in gappy]).sum()])
+
+        return self.source.n_rows - (int(self.source.total(count, 1)[0]) if gappy else 0)

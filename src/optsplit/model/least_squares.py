@@ -1,0 +1,103 @@
+"""Reduce all rows to a small factor, and fit any of its columns from that."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from optsplit.arrays import Array
+from optsplit.frames.column import Columns
+from optsplit.frames.table import Source
+from optsplit.model.design import Design
+
+WEAK = 1e-7  # below this eigenvalue, a Gram matrix has too few good digits left
+RSS_FLOOR = 1e-12  # of the total variance
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """`vectors` has the inner products of the design's columns and responses, each of length 1.
+
+    `lengths` are the lengths that they had.
+    """
+
+    design: Design
+    vectors: Array
+    lengths: Array
+    n_rows: int
+
+
+def reduce_rows(source: Source, design: Design, n_rows: int) -> Reduced:
+    """One pass over the rows, and a second along any nearly collinear directions."""
+    size = design.width + design.n_responses
+
+    def gram(chunk: Columns) -> Array:
+        matrix = design.fitted_matrix(chunk)
+        return np.asarray(matrix @ matrix.T)
+
+    products = source.total(gram, size)
+    is_empty = products.diagonal() == 0
+    lengths = np.sqrt(products.diagonal() + is_empty)
+    values, axes = np.linalg.eigh(products / np.outer(lengths, lengths) + np.diag(is_empty))
+    scales = np.sqrt(np.maximum(values, RSS_FLOOR))
+    vectors = axes * scales
+    if weak := int(np.count_nonzero(values < WEAK)):
+        # In these coordinates the columns are nearly orthonormal, so squaring them is harmless.
+        whitening = (axes / scales / lengths[:, None]).T
+
+        def weak_products(chunk: Columns) -> Array:
+            matrix = design.fitted_matrix(chunk)
+            whitened = whitening[:weak] @ matrix
+            return np.vstack([whitened @ whitened.T, matrix @ whitened.T])
+
+        sums = source.total(weak_products, size)
+        lower = np.eye(size)
+        lower[:weak, :weak], lower[weak:, :weak] = sums[:weak], whitening[weak:] @ sums[weak:]
+        values, axes = np.linalg.eigh(lower, UPLO="L")
+        vectors = vectors @ (axes * np.sqrt(np.maximum(values, 0)))
+    vectors[is_empty] = 0
+    return Reduced(design, np.ascontiguousarray(vectors), lengths, n_rows)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Least squares on the independent `columns` of a design.
+
+    `whitening` (rank x rank) makes them orthonormal; `effects` (responses x rank) are the
+    coefficients on that basis.
+    """
+
+    design: Design
+    columns: Array
+    whitening: Array
+    effects: Array
+
+    @classmethod
+    def of(cls, reduced: Reduced, columns: Array) -> Fit:
+        width = reduced.design.width
+        basis, triangle = np.linalg.qr(reduced.vectors[columns].T)
+        whitening = np.linalg.inv(triangle).T / reduced.lengths[columns]
+        effects = reduced.vectors[width:] @ basis * reduced.lengths[width:, None]
+        return cls(reduced.design, columns, whitening, effects)
+
+    def orthonormal(self, matrix: Array) -> Array:
+        return np.asarray(self.whitening @ matrix[self.columns])
+
+    def residuals(self, chunk: Columns) -> Array:
+        matrix = self.design.matrix(chunk)
+        predicted = (self.effects @ self.whitening) @ matrix[self.columns]
+        return np.asarray(matrix[self.design.width :] - predicted)
+
+    def error_sizes(self, chunk: Columns) -> Array:
+        """The size of each row's leave-one-out residual; NaN where it has no response."""
+        matrix = self.design.matrix(chunk)
+        scores = self.orthonormal(matrix)
+        residuals = matrix[self.design.width :] - self.effects @ scores
+        leverage = np.einsum("ij,ij->j", scores, scores) * self.design.is_fitted(chunk)
+        sizes = np.sqrt(np.einsum("ij,ij->j", residuals, residuals)) / np.maximum(
+            1 - leverage, 0.05
+        )
+        for factor in self.design.responses:
+            sizes[chunk[factor.names[0]].missing] = np.nan
+        return np.asarray(sizes)

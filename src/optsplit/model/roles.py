@@ -1,0 +1,183 @@
+"""What each column is for: response, predictor, constraint, or carried along."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from optsplit.errors import OptsplitError
+from optsplit.frames.column import Column, Columns
+from optsplit.frames.frame import Header
+from optsplit.frames.profile import Profile
+from optsplit.frames.table import Table
+from optsplit.model import functions
+from optsplit.model.expression import Expression, Scope
+from optsplit.model.formula import Formula, Term
+from optsplit.options import CONSTRAINTS, Options
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Factors go by label. A factor's label is a column's key, or the code that computes it."""
+
+    responses: tuple[str, ...]
+    terms: tuple[Term, ...]
+    expressions: Mapping[str, Expression]
+    constraints: Mapping[str, tuple[str, ...]]
+    carried: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def predictors(self) -> list[str]:
+        return list(dict.fromkeys(label for term in self.terms for label in term))
+
+    @property
+    def in_use(self) -> list[str]:
+        """The columns on which two rows count as equal."""
+        labels = [*self.predictors, *self.responses]
+        return list(dict.fromkeys(key for label in labels for key in self.expressions[label].keys))
+
+    @property
+    def constraint_keys(self) -> list[str]:
+        return list(dict.fromkeys(key for keys in self.constraints.values() for key in keys))
+
+    def derive(self, columns: Columns) -> dict[str, Column]:
+        """The columns that the formula computes."""
+        derived: dict[str, Column] = {}
+        for label in (*self.predictors, *self.responses):
+            if self.expressions[label].code is not None:
+                derived |= self.expressions[label].evaluate(columns)
+        return derived
+
+    def balanced(self, profiles: Mapping[str, Profile]) -> list[str]:
+        """The predictors' variables, each as a category if the formula makes it one."""
+        found: list[str] = []
+        for label in self.predictors:
+            keys = self.expressions[label].keys
+            is_category = label in profiles and profiles[label].kind == "category"
+            found += [label] if is_category and len(keys) == 1 else keys
+        return [key for key in dict.fromkeys(found) if profiles[key].why_useless() != "constant"]
+
+    def response_columns(self, profiles: Mapping[str, Profile]) -> list[str]:
+        return [name for label in self.responses for name in columns_of(label, profiles)]
+
+    def classes(self, profiles: Mapping[str, Profile]) -> list[str]:
+        return [
+            name
+            for name in self.response_columns(profiles)
+            if profiles[name].kind == "category" or profiles[name].at_most_two_values
+        ]
+
+    def categories(self, table: Table) -> tuple[dict[str, Column], dict[str, Column]]:
+        """The class responses and the categorical predictors."""
+        classes = {name: table.columns[name].as_category() for name in self.classes(table.profiles)}
+        balanced = {name: table.columns[name] for name in self.balanced(table.profiles)}
+        return classes, {name: each for name, each in balanced.items() if each.levels is not None}
+
+
+def columns_of(label: str, profiles: Mapping[str, Profile]) -> list[str]:
+    """The column that a factor gives, or the several of a spline."""
+    if label in profiles:
+        return [label]
+    return [name for name in profiles if name.startswith(f"{label}[")]
+
+
+class Request:
+    """The columns that a call names, checked against the header before any row is read."""
+
+    def __init__(self, header: Header, options: Options) -> None:
+        self.options = options
+        self.constraints = {
+            name: header.resolve(getattr(options, name), name) for name in CONSTRAINTS
+        }
+        for name in ("time", "weights", "keep"):
+            if len(self.constraints[name]) > 1:
+                raise OptsplitError(f"{name} takes one column, not several.")
+        self.formula = None
+        self.responses = header.resolve(options.target, "target")
+        self.expressions = {key: Expression(key, (key,)) for key in header.keys}
+        if options.target is not None and not self.responses:
+            raise OptsplitError("target is empty. Name the response, or leave target out.")
+        written: list[str] = []
+        if options.formula is not None:
+            scope = Scope(header, functions.built_in(), functions.SAFE, options.namespace)
+            self.formula = Formula(options.formula, scope)
+            self.responses = tuple(self.formula.responses)
+            self.expressions |= self.formula.expressions
+            written = [key for each in self.formula.expressions.values() for key in each.keys]
+        self.excluded = header.resolve(options.exclude, "exclude")
+        response_keys = [key for label in self.responses for key in self.expressions[label].keys]
+        for name, keys in (("exclude", self.excluded), ("keep", self.constraints["keep"])):
+            for key in set(keys) & set(response_keys):
+                raise OptsplitError(f"{key!r} is the response, so it cannot be in {name}.")
+        taken = {*response_keys, *self.excluded}
+        taken.update(*(keys for name, keys in self.constraints.items() if name != "strata"))
+        has_dot = self.formula is None or self.formula.has_dot
+        self.others = [key for key in header.keys if has_dot and key not in taken]
+        self.candidates = list(dict.fromkeys([*self.others, *written, *response_keys]))
+        self.keys = list(dict.fromkeys(sum(self.constraints.values(), tuple(self.candidates))))
+        if not self.responses:
+            self._refuse_model_options()
+
+    def _refuse_model_options(self) -> None:
+        options = self.options
+        for name in ("degree", "criterion", "direction", "estimator"):
+            value = getattr(options, name)
+            if value is not getattr(Options, name) and value != getattr(Options, name):
+                raise OptsplitError(f"{name} needs a response. Pass a target or a formula.")
+        if options.method == "spxy":
+            raise OptsplitError("method='spxy' needs a response. Pass a target or a formula.")
+
+    def assign(self, profiles: Mapping[str, Profile]) -> Roles:
+        """Settle the roles, given a profile of each of `candidates`."""
+        reasons = {key: profiles[key].why_useless() for key in self.others}
+        carried = {key: reason for key, reason in reasons.items() if reason}
+        if len(carried) == len(self.others):  # a count that is all there is must be a predictor
+            carried = {key: why for key, why in carried.items() if why != "row counter"}
+        dot = [key for key in self.others if key not in carried]
+        terms = self.formula.terms(dot) if self.formula else [(), *((key,) for key in dot)]
+        roles = Roles(self.responses, tuple(terms), self.expressions, self.constraints)
+        for label in roles.predictors:
+            if label in self.responses:
+                raise OptsplitError(f"{label!r} is on both sides of the formula. Remove one.")
+        used = dict.fromkeys(roles.in_use)
+        for key in used:
+            if key in self.excluded:
+                raise OptsplitError(f"{key!r} is both in the formula and in exclude. Choose one.")
+            check_usable(key, profiles[key])
+        expressions = {
+            label: self.expressions[label] for label in (*roles.predictors, *self.responses)
+        }
+        carried = {key: why for key, why in carried.items() if key not in used}
+        return Roles(self.responses, roles.terms, expressions, self.constraints, carried)
+
+
+def check_usable(key: str, profile: Profile) -> None:
+    if profile.kind == "nested":
+        raise OptsplitError(f"Column {key!r} holds nested values. Unnest it, or leave it out.")
+    if profile.kind == "category" and profile.levels is None:
+        raise OptsplitError(f"Column {key!r} has too many levels to model. Leave it out.")
+    if profile.present and float("inf") in (profile.high, -profile.low):
+        raise OptsplitError(
+            f"Column {key!r} holds an infinite value. Replace it with a missing value or a "
+            "finite one, or exclude the column."
+        )
+
+
+def check_responses(roles: Roles, profiles: Mapping[str, Profile]) -> None:
+    for name in roles.response_columns(profiles):
+        profile = profiles[name]
+        if not profile.present:
+            raise OptsplitError(f"The response {name!r} has no values. Choose another column.")
+        if (
+            profile.kind == "category"
+            and profile.present > 20
+            and profile.why_useless()
+            in (
+                "identifier",
+                "free text",
+            )
+        ):
+            raise OptsplitError(
+                f"The response {name!r} is text with a new value in most rows, so it has no "
+                "classes to share out. If it holds numbers, convert it to a numeric type."
+            )

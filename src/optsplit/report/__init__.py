@@ -1,0 +1,1 @@
+"""Can this split be trusted? The measurements, and how they are shown."""
