@@ -53,3 +53,11 @@ def scramble(bits: Array) -> Array:
         mixed *= np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(29)
     return mixed
+
+
+def linked_sets(first: Array, second: Array, count: int) -> Array:
+    """A code for each of range(count), shared by those that the pairs link in any number of steps."""
+    from scipy.sparse import coo_array, csgraph
+
+    graph = coo_array((np.ones(len(first), bool), (first, second)), (count, count))
+    return np.asarray(csgraph.connected_components(graph, directed=False)[1])

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
 from optsplit import kernels
-from optsplit.arrays import Array, dense_codes, spans
+from optsplit.arrays import Array, dense_codes, linked_sets, spans
 from optsplit.balance import leaves
 from optsplit.balance.encoding import Encoding, most_width
 from optsplit.frames.column import Column
@@ -15,7 +17,7 @@ from optsplit.workers import Workers
 
 NEIGHBOURS = 12  # so up to 11 measurements of one thing are recognised
 LEAF_SIZE = 128
-PROBED_LEAVES = 64
+PROBED_NODES = 40
 GAPS = (0.35, 0.1, 0.02)  # how much nearer a copy is than the next row
 NEAR = 0.2  # in standard deviations for each column
 EXCESS = 4
@@ -117,13 +119,16 @@ def _shuffle_columns(table: Table, encoding: Encoding, n_rows: int) -> Array:
 def _probe(points: Array, order: Array, workers: Workers) -> Array:
     """The nearest distances of the rows in a spread of leaves. Reorders `points` and `order`."""
     leaf_size = LEAF_SIZE if len(points) > 4 * LEAF_SIZE else len(points)
-    bounds = leaves.cut(points, order, np.zeros(1, int), leaf_size, workers)
-    roomy = np.flatnonzero(np.diff(bounds) > NEIGHBOURS)
-    found = [
-        kernels.neighbours.nearest_distances(points[bounds[leaf] : bounds[leaf + 1]], NEIGHBOURS)
-        for leaf in roomy[:: len(roomy) // PROBED_LEAVES + 1]
-    ]
-    return np.vstack([np.empty((0, NEIGHBOURS), np.float32), *found])
+    node_size = max(leaf_size, len(points) // PROBED_NODES)
+    bounds = leaves.cut(points, order, np.zeros(1, int), node_size, workers).tolist()
+    found = [np.empty((0, NEIGHBOURS), np.float32)]
+    for start, stop in itertools.pairwise(bounds):
+        while stop - start > leaf_size:  # one leaf of each node is enough
+            middle = kernels.tree.bisect(points, order, start, stop)
+            start, stop = (start, middle) if 2 * middle > start + stop else (middle, stop)
+        if stop - start > NEIGHBOURS:
+            found.append(kernels.neighbours.nearest_distances(points[start:stop], NEIGHBOURS))
+    return np.vstack(found)
 
 
 def _gaps(distances: Array, gap: Array | float, near: float) -> Array:
@@ -151,28 +156,29 @@ def _is_excess(found: float, chance: float, probed: int) -> bool:
 
 
 def _radius(distances: Array, gap: float, near: float) -> float:
-    """A distance that takes in the copies and stays short of the other rows."""
-    rows, ranks = np.nonzero(_gaps(distances, gap, near))
-    typical, largest = np.quantile(distances[rows, ranks], [0.9, 0.99])
-    beyond = np.median(distances[rows, ranks + 1])
-    return float(max(1.2 * largest, min(beyond / 2, 2.5 * typical), 1e-6))
+    """The distance within which rows are copies."""
+    gaps = _gaps(distances, gap, near)
+    inside = distances[np.arange(len(gaps)), gaps.argmax(axis=1)][gaps.any(axis=1)]
+    typical, largest = np.quantile(inside, [0.5, 0.99])
+    return float(max(min(3.5 * typical, 1.5 * largest), 1e-6))
 
 
 def _link(points: Array, radius: float, workers: Workers) -> Array:
-    """Label the sets of rows joined by steps shorter than `radius`. A crowd is not a set."""
-    from scipy import sparse, spatial
-    from scipy.sparse.csgraph import connected_components
+    """Label the sets of copies. In a crowd, where nearness means little, only gaps count."""
+    from scipy import spatial
 
-    tree = spatial.cKDTree(points, leafsize=24, balanced_tree=False, compact_nodes=False)
+    tree = spatial.cKDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
 
-    def neighbours(batch: slice) -> tuple[Array, Array]:
-        found = tree.query(points[batch], NEIGHBOURS + 1, distance_upper_bound=radius)[1]
-        rows, ranks = np.nonzero((found < len(points)) & (found[:, -1:] == len(points)))
-        return rows + batch.start, found[rows, ranks]
+    def neighbours(batch: slice) -> Array:
+        distances, found = tree.query(points[batch], NEIGHBOURS + 1, distance_upper_bound=radius)
+        is_gap = distances[:, 1:-1] < 0.5 * np.minimum(distances[:, 2:], 2 * radius)
+        before_gap = np.arange(NEIGHBOURS + 1) <= (is_gap.argmax(axis=1) + 1)[:, None]
+        before_gap &= is_gap.any(axis=1)[:, None]
+        rows, ranks = np.nonzero(np.isfinite(distances))
+        return np.array([rows + batch.start, found[rows, ranks], before_gap[rows, ranks]])
 
-    pairs = workers.map(neighbours, spans(len(points), 1 << 13), "Finding copies")
-    first, second = (np.concatenate(side) for side in zip(*pairs, strict=True))
-    graph = sparse.coo_array((np.ones(len(first), bool), (first, second)), (len(points),) * 2)
-    codes = connected_components(graph, directed=False)[1]
-    is_crowd = np.bincount(codes)[codes] > 4 * NEIGHBOURS
-    return np.where(is_crowd, len(points) + np.arange(len(points)), codes)
+    batches = spans(len(points), 1 << 13)
+    first, second, is_sure = np.hstack(workers.map(neighbours, batches, "Finding copies"))
+    codes = linked_sets(first, second, len(points))
+    kept = (is_sure > 0) | (np.bincount(codes)[codes[first]] <= 2 * NEIGHBOURS)
+    return codes if kept.all() else linked_sets(first[kept], second[kept], len(points))

@@ -19,12 +19,17 @@ class Encoding:
     """Standardised numbers, missing-value flags and Helmert contrasts, as float32.
 
     Columns beyond `most_width` are added, with random signs, to earlier ones, which keeps
-    distances on average.
+    distances on average. Numbers are held within `cap` standard deviations.
     """
 
     def __init__(
-        self, names: Sequence[str], profiles: Mapping[str, Profile], most_width: int = 512
+        self,
+        names: Sequence[str],
+        profiles: Mapping[str, Profile],
+        most_width: int,
+        cap: float | None = None,
     ) -> None:
+        self.cap = cap
         self.profiles = {name: profiles[name] for name in names}
         self.tables: dict[str, Array] = {}  # indexed by code, or by the missing-value flag
         self.widths: dict[str, int] = {}
@@ -55,7 +60,10 @@ class Encoding:
         for name, profile in self.profiles.items():
             column = chunk[name]
             if profile.counts is None:
-                points[:, at] = profile.standardise(column.values)
+                scaled = profile.standardise(column.values)
+                if self.cap and not profile.at_most_two_values:
+                    scaled.clip(-self.cap, self.cap, out=scaled)
+                points[:, at] = scaled
                 at += 1
             if name in self.tables:
                 codes = column.missing.view(np.int8) if profile.counts is None else column.values

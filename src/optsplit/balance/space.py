@@ -14,8 +14,11 @@ from optsplit.frames.profile import Profile
 from optsplit.frames.table import Table
 from optsplit.workers import single_threaded_blas
 
-ERROR_WEIGHT = 0.5
+ERROR_WEIGHT = 1.0
 RESPONSE_WEIGHT = 0.25
+# Balancing puts an outlier's nearest neighbour in the other part, which flatters a model just
+# where its errors are largest. Beyond this many standard deviations, outliers count as alike.
+CAP = 2.5
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,8 @@ class Space:
         """With `error_sizes`, the responses have blocks of their own; without, they are joint."""
         if error_sizes is None:
             return cls(Encoding([*predictors, *responses], profiles, most_width(n_rows)))
-        inputs = Encoding(predictors, profiles, most_width(n_rows))
-        return cls(inputs, Encoding(responses, profiles, most_width(n_rows)), error_sizes)
+        inputs = Encoding(predictors, profiles, most_width(n_rows), CAP)
+        return cls(inputs, Encoding(responses, profiles, most_width(n_rows), CAP), error_sizes)
 
     @property
     def block_ends(self) -> Array:

@@ -14,8 +14,8 @@ from optsplit.workers import Workers
 
 THIN_BELOW = 1 / 24  # a smaller share is taken from a balanced sample ...
 THINNED_SHARE = 1 / 8  # ... that holds at least this much of the rows
-ANNEALING_BUDGET = 1e8  # pairs of rows visited, about 50 ms
-HOTTEST, COLDEST = 0.5, 0.12
+ANNEALING_BUDGET = 1.4e8  # pairs of rows visited
+HOTTEST, COLDEST = 0.27, 0.06
 GREEDY_PASSES = 8
 
 
@@ -110,7 +110,7 @@ class Selector:
         selected: Array,
     ) -> None:
         cells = _swap_cells(units)[order]
-        cells[~is_free] = -1
+        cells[~is_free], all_free = -1, is_free.all()
         masses = (
             np.zeros(0, np.float32)
             if units.masses is None
@@ -120,22 +120,22 @@ class Selector:
         lengths = np.diff(bounds)
         gumbel = self.rng.gumbel(size=2 * lengths.max()).astype(np.float32)
         passes = min(int(ANNEALING_BUDGET / np.square(lengths).sum()), 200)
+        if len(units.block_ends) > 1:  # the last few percent would only flatter flexible models
+            passes = 0
         schedule = np.append(
             np.linspace(HOTTEST, COLDEST, passes * (passes >= 4)), np.zeros(GREEDY_PASSES)
         )
 
         def refine(batch: slice) -> None:
-            kernels.swaps.refine_leaves(
-                points,
-                units.block_ends,
-                masses,
-                cells,
-                selected,
-                bounds[batch.start : batch.stop + 1],
-                seeds[batch],
-                gumbel,
-                schedule,
-            )
+            workspace = np.empty(lengths[batch].max() ** 2, np.uint16)
+            for leaf in range(batch.start, batch.stop):
+                rows = slice(bounds[leaf], bounds[leaf + 1])
+                space = (points[rows], units.block_ends, masses[rows])
+                pull = np.zeros(0) if all_free else _pull(*space, is_free[rows], selected[rows])
+                state = seeds[leaf : leaf + 1]
+                kernels.swaps.refine_leaf(
+                    *space, cells[rows], selected[rows], pull, gumbel, schedule, state, workspace
+                )
 
         rows_in_batch = int(np.clip(len(points) // 32, 1, 1 << 14))
         self.workers.map(refine, leaves.batches(bounds, rows_in_batch), "Balancing")
@@ -144,7 +144,23 @@ class Selector:
 def _leaf_size(n_units: int, width: int) -> int:
     """Time grows with the leaf. The gain from a larger one fades soonest in few dimensions."""
     affordable = 2600 if n_units <= 6000 else 0
-    return max(affordable, 640 if width <= 4 else 832 if width <= 8 else 1024)
+    return max(affordable, 576 if width <= 4 else 768 if width <= 8 else 1200)
+
+
+def _pull(
+    points: Array, block_ends: Array, masses: Array, is_free: Array, selected: Array
+) -> Array:
+    """How much selecting each free row of a leaf would offset the imbalance of the fixed rows."""
+    free = np.flatnonzero(is_free)
+    if len(free) in (0, len(points)):
+        return np.zeros(0)
+    rows = np.append(free, np.flatnonzero(~is_free)).astype(np.int32)
+    distances = np.empty((len(free), len(rows)), np.uint16)
+    scale = kernels.swaps.fill_distances(points, block_ends, masses, rows, distances)
+    excess = np.where(is_free, selected[free].mean(), selected)[rows] - selected.mean()
+    pull = np.zeros(len(points))
+    pull[free] = np.einsum("ij,j->i", distances, excess) / scale
+    return pull
 
 
 def _swap_cells(units: Units) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optsplit.arrays import Array, cross_count, dense_codes, first_rows
+from optsplit.arrays import Array, cross_count, dense_codes, first_rows, linked_sets
 from optsplit.balance.constraints import FREE
 
 COMMON_SIZE = 32  # this many units of one size are enough to swap among themselves
@@ -42,15 +42,9 @@ def join(first: Array | None, second: Array | None) -> Array | None:
     """The codes of the rows linked, in any number of steps, by sharing a code in either."""
     if first is None or second is None:
         return second if first is None else first
-    from scipy import sparse
-    from scipy.sparse.csgraph import connected_components
-
     others = first[first_rows(second)][second]
     links = np.flatnonzero(others != first)
-    graph = sparse.coo_array(
-        (np.ones(len(links), bool), (first[links], others[links])), (first.max() + 1,) * 2
-    )
-    return dense_codes(connected_components(graph, directed=False)[1][first])
+    return dense_codes(linked_sets(first[links], others[links], int(first.max()) + 1)[first])
 
 
 def spread_labels(fixed: Array, codes: Array, n_parts: int) -> Array:

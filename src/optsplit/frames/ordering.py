@@ -28,7 +28,7 @@ def hash_rows(columns: Iterable[Column], n_rows: int, workers: Workers) -> Array
 def canonical_order(frame: Frame, in_use: Columns, workers: Workers) -> tuple[Array, Array]:
     """The rows sorted by their hash, and the sorted hashes. Other columns break the ties."""
     hashes = hash_rows(in_use.values(), frame.n_rows, workers)
-    order = _argsort(hashes)
+    order = _argsort(hashes, workers)
     hashes = hashes[order]
     repeats = hashes[1:] == hashes[:-1]
     others = [key for key in frame.header.keys if key not in in_use]
@@ -36,19 +36,21 @@ def canonical_order(frame: Frame, in_use: Columns, workers: Workers) -> tuple[Ar
         tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
         rows = order[tied]
         ties = hash_rows(frame.tie_breakers(others, rows), len(rows), workers)
-        order[tied] = rows[_argsort(ties + scramble(hashes[tied]), within=hashes[tied])]
+        by_tie = _argsort(ties + scramble(hashes[tied]), workers)
+        order[tied] = rows[by_tie[_argsort(hashes[tied][by_tie], workers)]]
     return order, hashes
 
 
-def _argsort(hashes: Array, within: Array | None = None) -> Array:
-    """A stable argsort of well-mixed hashes, inside the runs of the sorted `within`."""
-    if within is not None:
-        first = _argsort(hashes)
-        return first[_argsort(within[first])]
+def _argsort(hashes: Array, workers: Workers) -> Array:
+    """A stable argsort of well-mixed hashes."""
     # Sorting the high bits with the position packed below is several times faster than argsort.
     low = np.uint64((1 << len(hashes).bit_length()) - 1)
     packed = (hashes & ~low) | np.arange(len(hashes), dtype=np.uint64)
-    packed.sort()
+    ranges = min(workers.threads, 8)  # of values, one for each thread
+    range_of = ((packed >> np.uint64(56)).astype(np.uint16) * ranges) >> 8
+    packed = np.concatenate(
+        workers.map(lambda at: np.sort(packed.compress(range_of == at)), range(ranges))
+    )
     order: Array = (packed & low).view(np.int64)
     close = (packed[1:] ^ packed[:-1]) <= low
     pairs = np.flatnonzero(close)

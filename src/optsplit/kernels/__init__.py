@@ -1,6 +1,6 @@
 """Compiled loops over arrays and scalars.
 
-Reach them as ``kernels.swaps.refine_leaves``: a module, and numba with it, loads on first use.
+Reach them as ``kernels.swaps.refine_leaf``: a module, and numba with it, loads on first use.
 """
 
 from __future__ import annotations

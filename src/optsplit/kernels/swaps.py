@@ -210,33 +210,17 @@ def swap_pass(
 
 
 @kernel
-def _anneal(
-    distances: Array,
-    potentials: Array,
-    folds: Array,
-    chosen: Array,
-    cell_spans: Array,
-    gumbel: Array,
-    schedule: Array,
-    state: Array,
-) -> None:
-    """One pass at each temperature of `schedule`, in units of the spacing between rows."""
-    size = len(folds)
-    spacing, probes = 0.0, min(size, 16)
+def _spacing(distances: Array) -> float:
+    """The typical distance from a row to its nearest unequal neighbour."""
+    size = len(distances)
+    total, probes = 0.0, min(size, 16)
     for probe in range(probes):
         nearest = np.uint16(RESOLUTION)
         line = distances[probe * size // probes]
         for j in range(size):
             nearest = min(nearest, np.uint16(line[j] - 1))  # zero wraps round, out of the way
-        spacing += np.log(nearest + 1.0) / probes
-    noise = np.empty(2 * size, np.int32)
-    for temperature in schedule:
-        heat = np.float32(temperature * np.exp(spacing))
-        for j in range(len(noise)):
-            noise[j] = np.int32(heat * gumbel[j])
-        swapped = swap_pass(distances, potentials, folds, chosen, cell_spans, noise, state)
-        if temperature == 0 and swapped <= size // 100:
-            break
+        total += np.log(nearest + 1.0)
+    return float(np.exp(total / probes))
 
 
 @kernel
@@ -280,51 +264,27 @@ def _cell_spans(rows: Array, cells: Array) -> Array:
 
 
 @kernel
-def _pull_of_fixed_rows(
-    points: Array, block_ends: Array, masses: Array, selected: Array, rows: Array, free: int
-) -> Array:
-    """How much selecting each free row would offset the imbalance of the fixed rows after them."""
-    distances = np.empty((free, len(rows)), np.uint16)
-    scale = fill_distances(points, block_ends, masses, rows, distances)
-    free_share, share = 0.0, 0.0
-    for j in range(len(rows)):
-        share += selected[rows[j]] / len(rows)
-        free_share += selected[rows[j]] / free if j < free else 0.0
-    excess = np.empty(len(rows), np.int32)
-    for j in range(len(rows)):
-        excess[j] = round(4096 * ((free_share if j < free else selected[rows[j]]) - share))
-    pull = np.zeros(len(points))
-    for i in range(free):
-        total, line = 0, distances[i]
-        for j in range(len(rows)):
-            total += excess[j] * line[j]
-        pull[rows[i]] = total / (4096 * scale)
-    return pull
-
-
-@kernel
-def _refine_leaf(
+def refine_leaf(
     points: Array,
     block_ends: Array,
     masses: Array,
     cells: Array,
     selected: Array,
+    pull: Array,
     gumbel: Array,
     schedule: Array,
     state: Array,
     workspace: Array,
 ) -> None:
-    rows = np.empty(len(points), np.int32)
-    size, back = 0, len(points)
+    """Improve `selected`. `state` holds the seed, and `workspace` room for all the distances.
+
+    Rows swap only within a cell; a row of cell -1 is fixed. Empty `masses` means all equal.
+    `pull`, unless empty, is what selecting each row would do to offset the fixed rows.
+    """
+    rows, size = np.empty(len(points), np.int32), 0
     for i in range(len(points)):
-        if cells[i] >= 0:
-            rows[size], size = i, size + 1
-        else:
-            back -= 1
-            rows[back] = i
-    pull = np.zeros(0)
-    if 1 < size < len(points):
-        pull = _pull_of_fixed_rows(points, block_ends, masses, selected, rows, size)
+        rows[size] = i
+        size += cells[i] >= 0
     while size > 1:
         count = 0
         for i in range(size):
@@ -356,47 +316,16 @@ def _refine_leaf(
             for i in range(size):
                 potentials[wholly_chosen, i] += np.int32(max(-1e8, min(pull[rows[i]] * scale, 1e8)))
                 pull[rows[i]] *= 1 - size % count / count
-        spans = _cell_spans(rows, cells)
-        _anneal(distances, potentials, folds, chosen, spans, gumbel, schedule, state)
+        spans, spacing = _cell_spans(rows, cells), _spacing(distances)
+        noise = np.empty(2 * size, np.int32)
+        for temperature in schedule:
+            for j in range(len(noise)):
+                noise[j] = np.int32(np.float32(temperature * spacing) * gumbel[j])
+            swapped = swap_pass(distances, potentials, folds, chosen, spans, noise, state)
+            if temperature == 0 and swapped <= size // 50:
+                break
         size = 0
         for i in range(len(rows)):
             selected[rows[i]] = chosen[i] == minority
             if with_remainder and folds[i] == 0:  # its chosen share is still random: go again
                 rows[size], size = rows[i], size + 1
-
-
-@kernel
-def refine_leaves(
-    points: Array,
-    block_ends: Array,
-    masses: Array,
-    cells: Array,
-    selected: Array,
-    bounds: Array,
-    seeds: Array,
-    gumbel: Array,
-    schedule: Array,
-) -> None:
-    """Improve `selected` in each leaf between consecutive `bounds`.
-
-    Rows swap only within a cell; a row of cell -1 is fixed. Empty `masses` means all equal.
-    """
-    largest = 0
-    for leaf in range(len(seeds)):
-        largest = max(largest, bounds[leaf + 1] - bounds[leaf])
-    workspace = np.empty(largest * largest, np.uint16)
-    state = np.empty(1, np.uint64)
-    for leaf in range(len(seeds)):
-        state[0] = seeds[leaf]
-        start, stop = bounds[leaf], bounds[leaf + 1]
-        _refine_leaf(
-            points[start:stop],
-            block_ends,
-            masses[start:stop],
-            cells[start:stop],
-            selected[start:stop],
-            gumbel,
-            schedule,
-            state,
-            workspace,
-        )
