@@ -9,6 +9,7 @@ CANDIDATE_COLUMNS = 1_000_000
 FULL_MODEL_COLUMNS = 3_000  # for a search that holds every candidate at once
 LEVELS = 200_000  # a text column with more is taken for an identifier
 QUADRATIC_ROWS = 200_000  # for methods whose time grows with the square of the rows
+DISTRIBUTED_CELLS = 2_000_000  # counts or links that a Dask client gathers
 MATRIX_CELLS = 1_000_000_000  # in the model matrix handed to an estimator
 
 

@@ -97,6 +97,11 @@ class Split(Generic[FrameT]):
         return self._part("test")
 
     @property
+    def labels(self) -> Array:
+        """For each row, the index of its part among :attr:`sizes`."""
+        return self._labelled.labels.copy()
+
+    @property
     def positions(self) -> dict[str, Array]:
         """The sorted row positions of each part."""
         return {

@@ -56,16 +56,8 @@ def choose_space(model: Model) -> Space:
 
 
 def build_problem(
-    table: Table,
-    hashes: Array,
-    roles: Roles,
-    responses: Mapping[str, str],
-    space: Space,
-    options: Options,
+    table: Table, roles: Roles, space: Space, constraints: Constraints, copies: Array | None
 ) -> Problem:
-    constraints = Constraints.read(table.columns, roles.constraints, responses, options.parts)
-    mode = "independent" if options.is_published_method else options.duplicates
-    copies = find_copies(table, roles.in_use, hashes, mode)
     classes, levels = ([each.values for each in kind.values()] for kind in roles.categories(table))
     return Problem(space.points(table), space.block_ends, constraints, copies, classes, levels)
 
@@ -74,11 +66,19 @@ class Splitter:
     """Holds what does not depend on the seed, so that many splits cost little more than one."""
 
     def __init__(self, prepared: Prepared) -> None:
-        model, table, self.options = prepared.model, prepared.table, prepared.options
-        self.space = choose_space(model)
-        self.problem = build_problem(
-            table, prepared.hashes, prepared.roles, model.responses, self.space, self.options
+        model, table, roles, options = (
+            prepared.model,
+            prepared.table,
+            prepared.roles,
+            prepared.options,
         )
+        constraints = Constraints.read(
+            table.columns, roles.constraints, model.responses, options.parts
+        )
+        mode = "independent" if options.is_published_method else options.duplicates
+        copies = find_copies(table, roles.in_use, prepared.hashes, mode).codes
+        self.options, self.space = options, choose_space(model)
+        self.problem = build_problem(table, roles, self.space, constraints, copies)
         self.findings = Findings(model.responses, dict(prepared.roles.carried))
         self._levels = prepared.roles.categories(table)[1]
         self._order = prepared.order

@@ -86,19 +86,24 @@ def allocate(
     margins = [codes[first_rows(strata)] for codes in constraints.margins] if len(ideal) > 1 else []
     labels = _divide(units, quotas.free_quotas(ideal, counts[:, 1:], margins, rng), selector)
     if is_whole:
-        _fill_empty_parts(units, labels, n_parts)
+        fill_empty_parts(units, labels, np.arange(n_parts))
     coverage.Coverage(units, together, labels, problem.classes, problem.levels, rng).restore()
     return labels if together is None else np.where(fixed == FREE, labels[together], fixed)
+
+
+def require_groups(n_groups: int, n_parts: int) -> None:
+    if n_groups < n_parts:
+        raise OptsplitError(
+            f"groups has {n_groups} distinct value(s), too few for {n_parts} parts. "
+            "Group by a finer column, or leave groups out."
+        )
 
 
 def _together(problem: Problem, n_parts: int) -> Array | None:
     """A code for each row, shared by those that must be in one part."""
     groups = problem.constraints.groups
-    if groups is not None and groups.max() + 1 < n_parts:
-        raise OptsplitError(
-            f"groups has {groups.max() + 1} distinct value(s), too few for {n_parts} parts. "
-            "Group by a finer column, or leave groups out."
-        )
+    if groups is not None:
+        require_groups(int(groups.max()) + 1, n_parts)
     joined = join(groups, problem.copies)
     return groups if joined is not None and joined.max() + 1 < n_parts else joined
 
@@ -127,8 +132,9 @@ def _divide(units: Units, table: Array, selector: Selector) -> Array:
     return np.asarray(labels)
 
 
-def _fill_empty_parts(units: Units, labels: Array, n_parts: int) -> None:
-    for part in np.flatnonzero(np.bincount(labels, minlength=n_parts) == 0):
+def fill_empty_parts(units: Units, labels: Array, parts: Array) -> None:
+    """Give each of `parts` that has no unit the smallest that another part can spare."""
+    for part in parts[np.bincount(labels, minlength=parts.max() + 1)[parts] == 0]:
         spare = np.flatnonzero((np.bincount(labels)[labels] > 1) & (units.fixed == FREE))
         if len(spare):
             labels[spare[units.sizes[spare].argmin()]] = part

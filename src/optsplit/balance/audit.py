@@ -37,6 +37,17 @@ def size_note(actual: Sequence[int], wanted: Sequence[int], causes: Sequence[str
     ]
 
 
+def copies_note(repeats: int) -> str:
+    return f"{repeats:,} copies or near-copies stay with their originals."
+
+
+def proportion_note(name: str, table: Array, causes: Sequence[str]) -> list[str]:
+    """`table` counts the rows by value and part."""
+    off = np.abs(table - proportional(table.sum(axis=1), table.sum(axis=0).tolist())).max()
+    note = f"{name} proportions yielded to {' and '.join(causes)}: they are off by up to {off:,.1f} rows."
+    return [note] if off > 1 + 1e-9 else []
+
+
 def what_yielded(problem: Problem, labels: Array, sizes: Sequence[int]) -> list[str]:
     constraints = problem.constraints
     present = {
@@ -57,7 +68,7 @@ def what_yielded(problem: Problem, labels: Array, sizes: Sequence[int]) -> list[
             notes.append(f"Copies yielded to {earlier}: {divided:,} sets of them span two parts.")
         else:
             repeats = problem.n_rows - int(problem.copies.max()) - 1
-            notes.append(f"{repeats:,} copies or near-copies stay with their originals.")
+            notes.append(copies_note(repeats))
     if constraints.groups is not None and (divided := count_divided(constraints.groups, labels)):
         notes.append(f"Groups yielded to keep: {divided:,} of them were already in two parts.")
     if constraints.time is not None:
@@ -71,11 +82,7 @@ def what_yielded(problem: Problem, labels: Array, sizes: Sequence[int]) -> list[
     for name, codes in (("Strata", constraints.strata), ("Class", constraints.classes)):
         if codes is not None:
             table = cross_count(codes, labels, (int(codes.max()) + 1, len(sizes)))
-            off = np.abs(table - proportional(table.sum(axis=1), actual)).max()
-            if off > 1 + 1e-9:
-                notes.append(
-                    f"{name} proportions yielded to {' and '.join(causes)}: they are off by up to {off:,.1f} rows."
-                )
+            notes += proportion_note(name, table, causes)
     return notes
 
 

@@ -105,15 +105,20 @@ def _times_of_levels(name: str, levels: Array) -> Array:
     return read_series(moments).values
 
 
-def read_weights(name: str, column: Column) -> Array:
+def check_weights(name: str, column: Column) -> Array:
     values = column.values
-    if column.kind not in ("number", "boolean"):
+    if len(values) and column.kind not in ("number", "boolean"):
         raise OptsplitError(f"weights: column {name!r} is not numeric. Convert it to numbers.")
     if not (np.isfinite(values) & (values >= 0)).all():
         raise OptsplitError(
             f"weights: column {name!r} has missing, negative or infinite values. "
             "Replace them; 0 leaves a row out of the balance."
         )
+    return values
+
+
+def read_weights(name: str, column: Column) -> Array:
+    values = check_weights(name, column)
     if not values.any():
         raise OptsplitError(f"weights: column {name!r} is all zero. Some weight must be positive.")
     return np.asarray(values / values.max())

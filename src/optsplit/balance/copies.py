@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from optsplit.balance import leaves
 from optsplit.balance.encoding import Encoding, most_width
 from optsplit.frames.column import Column
 from optsplit.frames.ordering import count_distinct, hash_rows
+from optsplit.frames.profile import Profile
 from optsplit.frames.table import Table
 from optsplit.workers import Workers
 
@@ -23,26 +26,36 @@ NEAR = 0.2  # in standard deviations for each column
 EXCESS = 4
 
 
-def find_copies(table: Table, in_use: list[str], hashes: Array, mode: str) -> Array | None:
-    """A code for each row, shared by the rows that must stay together; None if there are none.
+@dataclass(frozen=True)
+class Copies:
+    codes: Array | None = None  # shared by the rows that must stay together
+    radius: float = 0.0  # within which rows are near-copies
 
-    `hashes` are those of the columns in use, in the table's order, which sorts them.
-    """
+
+def find_copies(
+    table: Table, in_use: list[str], hashes: Array, mode: str, radius: float = 0.0
+) -> Copies:
+    """`hashes` are the table's, sorted. A `radius` says that near-copies are known to exist."""
     if mode == "independent" or not in_use:
-        return None
+        return Copies()
     repeats = table.n_rows - count_distinct(hashes)
-    by_chance = _shuffled_repeats(table, in_use) if repeats else 0
-    are_copies = repeats > (0 if mode == "together" else 2 * by_chance)
     if not repeats:
-        return _near_copies(table, in_use, None)
+        return _near_copies(table, in_use, None, radius)
+    by_chance = _shuffled_repeats(table, in_use)
     is_first = np.append(True, hashes[1:] != hashes[:-1])
     exact = np.cumsum(is_first) - 1
     # Where equal rows are ordinary the table is discrete, and nearness means nothing.
     is_discrete = by_chance > 0.01 * table.n_rows
-    near = None if is_discrete else _near_copies(table, in_use, is_first)
-    if near is not None:
-        return np.asarray(near[exact])
-    return exact if are_copies else None
+    near = Copies() if is_discrete and not radius else _near_copies(table, in_use, is_first, radius)
+    if near.codes is not None:
+        return Copies(near.codes[exact], near.radius)
+    return Copies(exact if mode == "together" or repeats > 2 * by_chance else None)
+
+
+def copy_encoding(in_use: list[str], profiles: Mapping[str, Profile]) -> Encoding:
+    """The coordinates in which nearness is measured."""
+    n_rows = max((profiles[key].present + profiles[key].missing for key in in_use), default=0)
+    return Encoding(in_use, profiles, most_width(n_rows))
 
 
 def _shuffled(values: Array, position: int, permutation: Array) -> Array:
@@ -65,42 +78,44 @@ def _shuffled_repeats(table: Table, in_use: list[str]) -> int:
     return table.n_rows - count_distinct(hashes)
 
 
-def _near_copies(table: Table, in_use: list[str], distinct: Array | None) -> Array | None:
-    """Codes for the `distinct` rows, if far more of them have a very near neighbour than should."""
-    encoding = Encoding(in_use, table.profiles, most_width(table.n_rows))
+def _near_copies(table: Table, in_use: list[str], distinct: Array | None, radius: float) -> Copies:
+    """The near-copies among the `distinct` rows."""
+    encoding = copy_encoding(in_use, table.profiles)
     is_measured = any(
         profile.counts is None and not profile.at_most_two_values
         for profile in encoding.profiles.values()
     )
-    if not is_measured or table.n_distinct <= NEIGHBOURS + 1:
-        return None
+    if not radius and (not is_measured or table.n_distinct <= NEIGHBOURS + 1):
+        return Copies()
     points = table.fill(
-        np.empty((table.n_rows, encoding.width), np.float32), encoding, encoding.width
+        np.empty((table.n_rows, encoding.width), np.float32), encoding, encoding.full_width
     )
     points = points if distinct is None else points[distinct]
     order = np.arange(len(points), dtype=np.int32)
+    radius = radius or _detect(table, encoding, points, order)
+    if not radius:
+        return Copies()
+    codes = np.empty(len(points), np.int64)
+    codes[order] = _link(points, radius, table.workers)
+    return Copies(dense_codes(codes), radius)
+
+
+def _detect(table: Table, encoding: Encoding, points: Array, order: Array) -> float:
+    """The radius of near-copies, or 0 unless far more rows have a very near neighbour than should."""
     near = NEAR * encoding.variance**0.5
     distances = _probe(points, order, table.workers)
     suspects = [
         gap for gap in GAPS if _is_excess(*_count_gaps(distances, gap, near), len(distances))
     ]
     if not suspects:
-        return None
+        return 0.0
     # Rounded or heaped values also put rows close together, but they do so when shuffled too.
-    shuffled = _shuffle_columns(table, encoding, len(points))
-    chance = _probe(shuffled, order.copy(), table.workers)
-    del shuffled
+    shuffled = _probe(_shuffle_columns(table, encoding, len(points)), order.copy(), table.workers)
     for gap in suspects:
-        found = _count_gaps(distances, gap, near)[0]
-        if _is_excess(
-            found,
-            _count_gaps(chance, gap, near)[0] * len(distances) / max(len(chance), 1),
-            len(distances),
-        ):
-            codes = np.empty(len(points), np.int64)
-            codes[order] = _link(points, _radius(distances, gap, near), table.workers)
-            return dense_codes(codes)
-    return None
+        chance = _count_gaps(shuffled, gap, near)[0] * len(distances) / max(len(shuffled), 1)
+        if _is_excess(_count_gaps(distances, gap, near)[0], chance, len(distances)):
+            return _radius(distances, gap, near)
+    return 0.0
 
 
 def _shuffle_columns(table: Table, encoding: Encoding, n_rows: int) -> Array:

@@ -72,14 +72,14 @@ class LazyFrame(Frame):
             self.native.select(
                 *self._columns(unread), self._key.alias(KEY), self._whole.alias(WHOLE)
             )
-            .join(tied.unique().to_frame().lazy(), on=KEY, how="semi")
-            .sort(KEY)
+            .join(tied.unique().to_frame().lazy(), on=KEY, how="semi", maintain_order="left")
+            .sort(KEY, maintain_order=True)
             .collect()
         )
         if not again.get_column(KEY).equals(tied.sort()):
             raise OptsplitError(CHANGED)
         # Rows of one key are alike in all that was loaded, so any pairing of them is right.
-        again = again[tied.arg_sort().arg_sort()]
+        again = again[tied.rank("ordinal") - 1]
         self._wholes = np.zeros(self.n_rows, np.uint64)
         self._wholes[rows] = again.get_column(WHOLE).to_numpy()
         return [

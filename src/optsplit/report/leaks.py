@@ -23,7 +23,7 @@ def find_leaks(prepared: Prepared, labels: Array, parts: Sequence[str]) -> list[
     }
     constraints = Constraints.read(table.columns, keys, {}, parts)
     warnings = []
-    if (copies := find_copies(table, roles.in_use, prepared.hashes, "auto")) is not None:
+    if (copies := find_copies(table, roles.in_use, prepared.hashes, "auto").codes) is not None:
         in_train = ~unseen_rows(copies, labels == TRAIN)
         for code, part in enumerate(parts[1:], 1):
             if count := np.count_nonzero(in_train & (labels == code)):

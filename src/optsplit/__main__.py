@@ -1,0 +1,5 @@
+import sys
+
+from optsplit.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+import sklearn
+from helpers import regression, share_of_random, worst_proportion
+from scipy import sparse
+from sklearn import model_selection
+from sklearn.linear_model import Ridge
+
+from optsplit.sklearn import SupportKFold, SupportShuffleSplit, train_test_split
+
+FRAME = regression(203)
+X, Y = FRAME[["a", "b", "c"]], FRAME.y
+
+
+@pytest.mark.parametrize("cv", [SupportKFold(4), SupportShuffleSplit(4, test_size=0.25)], ids=str)
+def test_splitters_serve_as_cv_with_routed_groups(make, cv):
+    groups = np.arange(203) // 5
+    assert (
+        len(
+            model_selection.cross_val_score(
+                Ridge(), X.to_numpy(), Y.to_numpy(), cv=cv, groups=groups
+            )
+        )
+        == 4
+    )
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = model_selection.GridSearchCV(Ridge(), {"alpha": [1, 1e5]}, cv=cv).fit(
+            make(X), Y, groups=groups
+        )
+        found = model_selection.cross_validate(
+            Ridge(), make(X), Y, cv=cv, params={"groups": groups}, return_indices=True
+        )
+    assert search.best_params_ == {"alpha": 1}
+    for train, test in zip(*found["indices"].values(), strict=True):
+        assert not set(groups[train]) & set(groups[test])
+    assert len({tuple(test) for test in found["indices"]["test"]}) == 4
+
+
+def test_folds_share_out_classes(rng):
+    y, fold = rng.choice(list("uvw"), 203, p=[0.8, 0.18, 0.02]), np.zeros(203)
+    for at, (_, test) in enumerate(SupportKFold(10).split(X, y)):
+        fold[test] = at
+    assert worst_proportion(y, fold) <= 1
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"test_size": 0.21},
+        {"train_size": 0.7},
+        {"train_size": 90, "test_size": 30},
+        {"shuffle": False},
+    ],
+)
+def test_train_test_split_returns_what_scikit_learns_does(make, arguments):
+    arrays = (make(X), Y, list(range(203)), sparse.csr_matrix(X))
+    ours, theirs = (
+        train_test_split(*arrays, **arguments),
+        model_selection.train_test_split(*arrays, **arguments),
+    )
+    assert [(type(each), np.shape(each)) for each in ours] == [
+        (type(each), np.shape(each)) for each in theirs
+    ]
+    assert (np.asarray(ours[1]) == X.to_numpy()[ours[5]]).all() and not set(ours[4]) & set(ours[5])
+
+
+def test_train_test_split_balances_and_stratifies(rng):
+    strata = rng.integers(0, 4, 203)
+    _, _, _, rows = train_test_split(X.to_numpy(), np.arange(203), stratify=strata, test_size=0.3)
+    tested = np.isin(np.arange(203), rows)
+    assert worst_proportion(strata, tested) <= 1 and share_of_random(X, tested) < 0.4
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [f"text {i}" for i in range(50)],
+        np.arange(2450.0).reshape(50, 7, 7) ** 0.5,
+        sparse.eye(50, 9000, format="coo"),
+        list(range(50)),
+    ],
+)
+def test_train_test_split_takes_text_images_and_wide_sparse_input(values):
+    assert [
+        np.shape(part)[0] for part in train_test_split(values, np.arange(50) % 2, test_size=10)
+    ] == [40, 10, 40, 10]
