@@ -1,4 +1,4 @@
-"""What the benchmarks share: data, timing, and a yardstick that borrows no encoding from optsplit."""
+"""What the benchmarks share: data, timing, and a yardstick with its own encoding."""
 
 import time
 
@@ -24,7 +24,7 @@ def with_response(frame, seed=2):
 
 
 def for_peers(frame):
-    """Complete rows and the columns that twinning can take: numbers, and categories to 20 levels."""
+    """Complete rows of what twinning can take: numbers, and categories to 20 levels."""
     is_number = frame.dtypes.map(pd.api.types.is_numeric_dtype)
     distinct = frame.nunique()
     return frame.loc[:, (distinct > 1) & (is_number | (distinct <= 20))].dropna()

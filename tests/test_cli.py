@@ -114,6 +114,7 @@ def test_arrow_formats_keep_their_schema(capsys, tmp_path, source):
     suffix, read = (
         (".arrow", pa.feather.read_table) if "arrow" in source else (".parquet", pq.read_table)
     )
+    table = read(f"one{suffix}")
     assert run(capsys, f"split {source} --target y --out parts")[0] == 0
     assert run(capsys, f"label {source} --target y --out out{suffix}")[0] == 0
     expected = parts_of(table.to_pandas(), target="y")

@@ -45,7 +45,7 @@ def test_every_dtype_gives_one_split_however_it_is_held(name):
         table.to_pandas(),
         table.to_pandas(types_mapper=pd.ArrowDtype),
         pd.DataFrame({"x": pd.Series(table["x"].to_pylist(), dtype=object), "y": y}),
-        table.to_pandas(integer_object_nulls=True).convert_dtypes(convert_floating=False),
+        table.to_pandas(integer_object_nulls=True).convert_dtypes(),
     ]
     results = [optsplit.split(frame, target="y", degree=1, criterion=None) for frame in frames]
     assert {result.ratio.p for result in results} == {2 if name in (*NUMBERS, "boolean") else 3}

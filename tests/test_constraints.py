@@ -166,3 +166,10 @@ def test_a_class_that_lives_in_one_group_reaches_train():
     for seed in range(20):
         result = frame.optsplit.split(target="y", groups="g", test_size=0.4, random_state=seed)
         assert "rare" in set(result.train.y) and len(result.test) == 160
+
+
+@pytest.mark.parametrize("arguments", [{"target": "y"}, {}])
+def test_ordinary_equal_ratings_do_not_chain_the_groups_together(arguments):
+    ratings = public("lme4", "InstEval")
+    result = ratings.optsplit.split(groups="s", test_size=14_000, **arguments)
+    assert len(result.test) == 14_000 and is_never_divided(ratings.s, result.labels)

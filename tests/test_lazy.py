@@ -56,9 +56,10 @@ def test_unused_columns_are_not_read_without_ties():
     assert lazy.optsplit.split("y ~ a", test_size=20).sizes["test"] == 20
 
 
-def test_a_source_that_changed_is_an_error_and_not_lost_rows(frame, tmp_path):
-    frame.write_parquet(tmp_path / "in.parquet")
-    train, _ = pl.scan_parquet(tmp_path / "in.parquet").optsplit.split("y ~ a")
-    frame.with_columns(pl.col("a") + 0.5).write_parquet(tmp_path / "in.parquet")
+def test_a_source_that_changed_is_an_error_and_not_lost_rows(frame):
+    shift = [0.0]
+    query = frame.lazy().map_batches(lambda rows: rows.with_columns(pl.col("a") + shift[0]))
+    train, _ = query.optsplit.split("y ~ a")
+    shift[0] = 0.5
     with pytest.raises((optsplit.OptsplitError, pl.exceptions.PolarsError), match="other rows"):
         train.collect()

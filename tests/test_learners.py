@@ -8,8 +8,6 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
-import optsplit
-
 
 @pytest.mark.parametrize(
     "estimator",

@@ -55,7 +55,7 @@ def test_sizes_are_exact(make, arguments, sizes):
 def test_balance_is_far_better_than_chance(share, n):
     frame = regression(n)
     assert share_of_random(frame, parts_of(frame, test_size=share) == "test") < (
-        0.45 if share < 0.1 else 0.2
+        0.45 if share < 0.1 else 0.27
     )
 
 

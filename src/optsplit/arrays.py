@@ -56,8 +56,8 @@ def scramble(bits: Array) -> Array:
 
 
 def linked_sets(first: Array, second: Array, count: int) -> Array:
-    """A code for each of range(count), shared by those that the pairs link in any number of steps."""
+    """A code for each of range(count), shared by those that a chain of the pairs links."""
     from scipy.sparse import coo_array, csgraph
 
     graph = coo_array((np.ones(len(first), bool), (first, second)), (count, count))
-    return np.asarray(csgraph.connected_components(graph, directed=False)[1])
+    return csgraph.connected_components(graph, directed=False)[1]

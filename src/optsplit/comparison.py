@@ -16,8 +16,8 @@ from optsplit.errors import OptsplitError, suggestion
 from optsplit.learners.inputs import check_estimator, fitted, inputs_of
 from optsplit.learners.scoring import scorers, standard_error
 from optsplit.model.ratio import Ratio, part_sizes
-from optsplit.splitter import Splitter, find_ratio
 from optsplit.prepare import Prepared
+from optsplit.splitter import Splitter, find_ratio
 from optsplit.workers import single_threaded_blas
 
 if TYPE_CHECKING:

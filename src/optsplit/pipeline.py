@@ -14,11 +14,11 @@ from optsplit.errors import OptsplitError
 from optsplit.frames.frame import Frame
 from optsplit.model.ratio import Ratio, part_sizes
 from optsplit.options import Options
-from optsplit.splitter import Splitter, find_ratio
 from optsplit.prepare import prepare
 from optsplit.report.measure import build_report
 from optsplit.report.report import Report
 from optsplit.result import LabelledFrame, Split
+from optsplit.splitter import Splitter, find_ratio
 
 
 def split(native: Any, options: Options) -> Split[Any]:

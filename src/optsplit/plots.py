@@ -111,11 +111,21 @@ def overlays(
         figure = require_extra("matplotlib.pyplot", "plot").figure()
     figure.set_size_inches(11, 3.4 + 2 * n_rows)
     figure.set_layout_engine("constrained")
-    top, bottom = np.ravel(figure.subfigures(2, 1, height_ratios=[3.4, 2 * n_rows + 0.01]))
+    top, bottom = figure.subfigures(2, 1, squeeze=False, height_ratios=[3.4, 2 * n_rows + 0.01])[
+        :, 0
+    ]
     overview = top.subplots(1, 2 if path else 1, squeeze=False)[0]
     ax = _axes(overview[0])
     for part, scores in components.items():
-        ax.scatter(*scores.T, s=7, alpha=0.6, linewidths=0, color=COLOURS[part], label=part)
+        ax.scatter(
+            scores[:, 0],
+            scores[:, 1],
+            s=7,
+            alpha=0.6,
+            linewidths=0,
+            color=COLOURS[part],
+            label=part,
+        )
     ax.set(xlabel="first component", ylabel="second component", title="Leading components")
     ax.legend(frameon=False, markerscale=2)
     if path:

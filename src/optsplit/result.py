@@ -14,11 +14,11 @@ from optsplit.errors import OptsplitError
 from optsplit.frames.frame import Frame
 from optsplit.model.ratio import Ratio, describe_columns
 from optsplit.options import Options
-from optsplit.splitter import Findings
 from optsplit.prepare import prepare
 from optsplit.report.leaks import describe_unseen
 from optsplit.report.measure import build_report
 from optsplit.report.report import Report, describe_sizes
+from optsplit.splitter import Findings
 
 FrameT = TypeVar("FrameT")
 

@@ -59,9 +59,8 @@ class _SideBySide(Frame):
 
     def options(self, **settings: Any) -> Options:
         named = {"target": "y", "groups": "groups", "strata": "stratify", "exclude": "stratify"}
-        return Options(
-            **{argument: self.keys_of(piece) for argument, piece in named.items()}, **settings
-        )
+        settings |= {argument: self.keys_of(piece) for argument, piece in named.items()}
+        return Options(**settings)
 
     @property
     def n_rows(self) -> int:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,7 +19,6 @@ from optsplit.learners.complexity import measure_complexity
 from optsplit.model.estimate import Model
 from optsplit.model.ratio import Ratio
 from optsplit.model.roles import Roles
-from optsplit.options import Options
 from optsplit.prepare import Prepared
 
 
@@ -76,7 +75,7 @@ class Splitter:
             table.columns, roles.constraints, model.responses, options.parts
         )
         mode = "independent" if options.is_published_method else options.duplicates
-        copies = find_copies(table, roles.in_use, prepared.hashes, mode).codes
+        copies = find_copies(table, roles.in_use, roles.response_keys, prepared.hashes, mode).codes
         self.options, self.space = options, choose_space(model)
         self.problem = build_problem(table, roles, self.space, constraints, copies)
         self.findings = Findings(model.responses, dict(prepared.roles.carried))

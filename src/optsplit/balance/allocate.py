@@ -11,13 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optsplit.arrays import Array, cross_count, first_rows
+from optsplit.arrays import Array, cross_count, dense_codes, first_rows
 from optsplit.balance import coverage, quotas
 from optsplit.balance.chronological import cut_in_time
 from optsplit.balance.constraints import FREE, Constraints
 from optsplit.balance.sizes import meet_size
 from optsplit.balance.support import Selector
-from optsplit.balance.units import Units, join, merge, spread_labels
+from optsplit.balance.units import Units, is_runaway, join, merge, spread_labels
 from optsplit.errors import OptsplitError
 
 
@@ -39,10 +39,14 @@ class Problem:
     def strata(self) -> Array:
         margins = self.constraints.margins
         if len(margins) == 2:  # sorted by the first, which a systematic rounding then holds too
-            return np.asarray(
-                np.unique(margins[0] * self.n_rows + margins[1], return_inverse=True)[1]
-            )
+            return np.unique(margins[0] * self.n_rows + margins[1], return_inverse=True)[1]
         return margins[0] if margins else np.zeros(self.n_rows, np.int8)
+
+
+def _pool_singletons(strata: Array) -> Array:
+    """A stratum of one row is in proportion wherever it goes, so such rows may all swap."""
+    is_single = np.bincount(strata) == 1
+    return dense_codes(np.where(is_single[strata], -1, strata)) if is_single.any() else strata
 
 
 def allocate(
@@ -62,6 +66,8 @@ def allocate(
     is_whole = ideal is None
     together = _together(problem, n_parts if is_whole else 1)
     strata = problem.strata()
+    if is_whole and len(constraints.margins) == 1:
+        strata = _pool_singletons(strata)
     fixed = kept.copy() if together is None else spread_labels(kept, together, n_parts)
     if constraints.groups is None:
         coverage.pin_rare_classes(problem.classes, fixed, sizes[0] / sum(sizes), rng)
@@ -105,7 +111,13 @@ def _together(problem: Problem, n_parts: int) -> Array | None:
     if groups is not None:
         require_groups(int(groups.max()) + 1, n_parts)
     joined = join(groups, problem.copies)
-    return groups if joined is not None and joined.max() + 1 < n_parts else joined
+    if joined is None or joined is groups:
+        return joined
+    # Copies that chain many groups into one would leave no split worth having.
+    is_chained = groups is not None and is_runaway(
+        joined[first_rows(groups)], int(groups.max()) + 1
+    )
+    return groups if is_chained or joined.max() + 1 < n_parts else joined
 
 
 def _divide(units: Units, table: Array, selector: Selector) -> Array:
@@ -129,7 +141,7 @@ def _divide(units: Units, table: Array, selector: Selector) -> Array:
             side = units[chosen]
             side.fixed[side.fixed != FREE] -= first
             labels[chosen] += _divide(side, table[:, first:last], selector)
-    return np.asarray(labels)
+    return labels
 
 
 def fill_empty_parts(units: Units, labels: Array, parts: Array) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -33,7 +34,8 @@ def size_note(actual: Sequence[int], wanted: Sequence[int], causes: Sequence[str
     if list(actual) == list(wanted):
         return []
     return [
-        f"Sizes yielded to {' and '.join(causes)}: the target was {' : '.join(f'{n:,}' for n in wanted)} rows."
+        f"Sizes yielded to {' and '.join(causes)}: the target was "
+        f"{' : '.join(f'{n:,}' for n in wanted)} rows."
     ]
 
 
@@ -44,7 +46,10 @@ def copies_note(repeats: int) -> str:
 def proportion_note(name: str, table: Array, causes: Sequence[str]) -> list[str]:
     """`table` counts the rows by value and part."""
     off = np.abs(table - proportional(table.sum(axis=1), table.sum(axis=0).tolist())).max()
-    note = f"{name} proportions yielded to {' and '.join(causes)}: they are off by up to {off:,.1f} rows."
+    note = (
+        f"{name} proportions yielded to {' and '.join(causes)}: they are off by up to {off:,.1f} "
+        "rows."
+    )
     return [note] if off > 1 + 1e-9 else []
 
 
@@ -92,6 +97,6 @@ def _time_notes(time: Array, labels: Array, n_parts: int) -> list[str]:
         notes.append(f"{unknown:,} rows have no time, and count as the earliest.")
     spans = [time[labels == part] for part in range(n_parts)]
     spans = [span for span in spans if len(span)]
-    if any(early.max() >= late.min() for early, late in zip(spans, spans[1:], strict=False)):
+    if any(early.max() >= late.min() for early, late in pairwise(spans)):
         notes.append("Time order yielded to keep: the kept labels overlap in time.")
     return notes

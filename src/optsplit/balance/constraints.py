@@ -87,9 +87,10 @@ def read_time(name: str, column: Column) -> Array:
         column = Column(
             "time", np.append(_times_of_levels(name, column.levels), np.nan)[column.values]
         )
-    if column.exact is not None:
-        return column.exact
-    return np.where(column.missing, -np.inf, column.values)
+    times = column.values
+    if column.remainder is not None:  # complex numbers sort by one part, then by the other
+        times = np.unique(times + 1j * column.remainder, return_inverse=True)[1].astype(float)
+    return np.where(column.missing, -np.inf, times)
 
 
 def _times_of_levels(name: str, levels: Array) -> Array:
@@ -99,7 +100,8 @@ def _times_of_levels(name: str, levels: Array) -> Array:
     moments = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
     if moments.isna().any():
         raise OptsplitError(
-            f"time: column {name!r} holds text such as {texts[moments.isna()].iloc[0]!r}, whose order "
+            f"time: column {name!r} holds text such as {texts[moments.isna()].iloc[0]!r}, whose "
+            "order "
             "is not certain. Convert it to dates or numbers, or write it as 2024-01-31."
         )
     return read_series(moments).values
@@ -121,7 +123,7 @@ def read_weights(name: str, column: Column) -> Array:
     values = check_weights(name, column)
     if not values.any():
         raise OptsplitError(f"weights: column {name!r} is all zero. Some weight must be positive.")
-    return np.asarray(values / values.max())
+    return values / values.max()
 
 
 def read_kept(name: str, column: Column, parts: Sequence[str]) -> Array:
@@ -135,4 +137,4 @@ def read_kept(name: str, column: Column, parts: Sequence[str]) -> Array:
             else (f"It may hold only {listing(map(repr, parts))} and nulls.")
         )
         raise OptsplitError(f"keep: column {name!r} holds {listing(map(repr, unknown))}. {advice}")
-    return np.asarray(np.array([*map(known.get, column.levels), FREE], np.int32)[column.values])
+    return np.array([*map(known.get, column.levels), FREE], np.int32)[column.values]

@@ -33,7 +33,12 @@ class Copies:
 
 
 def find_copies(
-    table: Table, in_use: list[str], hashes: Array, mode: str, radius: float = 0.0
+    table: Table,
+    in_use: list[str],
+    responses: list[str],
+    hashes: Array,
+    mode: str,
+    radius: float = 0.0,
 ) -> Copies:
     """`hashes` are the table's, sorted. A `radius` says that near-copies are known to exist."""
     if mode == "independent" or not in_use:
@@ -41,7 +46,7 @@ def find_copies(
     repeats = table.n_rows - count_distinct(hashes)
     if not repeats:
         return _near_copies(table, in_use, None, radius)
-    by_chance = _shuffled_repeats(table, in_use)
+    by_chance = _shuffled_repeats(table, in_use, in_use)
     is_first = np.append(True, hashes[1:] != hashes[:-1])
     exact = np.cumsum(is_first) - 1
     # Where equal rows are ordinary the table is discrete, and nearness means nothing.
@@ -49,6 +54,10 @@ def find_copies(
     near = Copies() if is_discrete and not radius else _near_copies(table, in_use, is_first, radius)
     if near.codes is not None:
         return Copies(near.codes[exact], near.radius)
+    has_single_rows = np.count_nonzero(np.bincount(exact) == 1) > 0.02 * table.n_distinct
+    if is_discrete and responses and has_single_rows and repeats > 2 * by_chance:
+        # Predictors that depend on each other repeat often; copies repeat their response too.
+        by_chance = _shuffled_repeats(table, in_use, responses)
     return Copies(exact if mode == "together" or repeats > 2 * by_chance else None)
 
 
@@ -65,13 +74,14 @@ def _shuffled(values: Array, position: int, permutation: Array) -> Array:
     )
 
 
-def _shuffled_repeats(table: Table, in_use: list[str]) -> int:
+def _shuffled_repeats(table: Table, in_use: list[str], shuffled: list[str]) -> int:
     permutation = np.random.default_rng(0).permutation(table.n_rows)
 
     def shuffle(position: int) -> Column:
+        if in_use[position] not in shuffled:
+            return table.columns[in_use[position]]
         bits = table.columns[in_use[position]].identity().view(np.int64)
-        shuffled = _shuffled(bits, position, permutation)
-        return Column("number", shuffled, exact=shuffled)
+        return Column("category", _shuffled(bits, position, permutation), levels=np.empty(0))
 
     hashes = hash_rows(table.workers.map(shuffle, range(len(in_use))), table.n_rows, table.workers)
     hashes.sort()
@@ -101,7 +111,7 @@ def _near_copies(table: Table, in_use: list[str], distinct: Array | None, radius
 
 
 def _detect(table: Table, encoding: Encoding, points: Array, order: Array) -> float:
-    """The radius of near-copies, or 0 unless far more rows have a very near neighbour than should."""
+    """The radius of near-copies; 0 unless very near neighbours are far commoner than chance."""
     near = NEAR * encoding.variance**0.5
     distances = _probe(points, order, table.workers)
     suspects = [
@@ -148,7 +158,7 @@ def _probe(points: Array, order: Array, workers: Workers) -> Array:
 
 def _gaps(distances: Array, gap: Array | float, near: float) -> Array:
     """Where a row's j nearest are `near`, and nearer than the next by the factor `gap`."""
-    return np.asarray((distances[:, :-1] < gap * distances[:, 1:]) & (distances[:, :-1] < near))
+    return (distances[:, :-1] < gap * distances[:, 1:]) & (distances[:, :-1] < near)
 
 
 def _count_gaps(distances: Array, gap: float, near: float) -> tuple[float, float]:

@@ -71,7 +71,9 @@ class Encoding:
                 points[:, at : at + width] = self.tables[name].take(codes, axis=0)
                 at += width
         if self.full_width > self.width:
-            points *= np.random.default_rng(0).choice(np.float32([-1, 1]), self.full_width)
+            points *= np.random.default_rng(0).choice(
+                np.array([-1, 1], np.float32), self.full_width
+            )
             for start in range(self.width, self.full_width, self.width):
                 extra = points[:, start : start + self.width]
                 points[:, : extra.shape[1]] += extra

@@ -32,7 +32,8 @@ def energy_distance(a: Any, b: Any) -> float:
     first, second = _sample("a", a), _sample("b", b)
     if first.shape[1] != second.shape[1]:
         raise OptsplitError(
-            f"a has {first.shape[1]} columns and b has {second.shape[1]}. Give both the same columns."
+            f"a has {first.shape[1]} columns and b has {second.shape[1]}. Give both the same "
+            "columns."
         )
     weights = np.repeat([1 / len(first), -1 / len(second)], [len(first), len(second)])
     return max(

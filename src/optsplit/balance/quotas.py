@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -35,16 +36,23 @@ def free_quotas(
     )
     wanted = ideal - fixed
     if (wanted < 0).any():
-        wanted = np.maximum(wanted, 1e-4)
-        for _ in range(100):
-            wanted *= totals / np.maximum(wanted.sum(axis=0), 1e-300)
-            wanted *= (free / np.maximum(wanted.sum(axis=1), 1e-300))[:, None]
-            if np.abs(wanted.sum(axis=0) - totals).max() < 0.01:
-                break
+        wanted = _fit_totals(np.maximum(wanted, 1e-12), free, totals)
     quotas = round_table(wanted, totals, rng)
     if len(margins) > 1 and wanted.size <= EXACT_MARGIN_CELLS * 3:
         return _hold_margins(quotas, wanted, margins, rng)
     return quotas
+
+
+def _fit_totals(wanted: Array, rows: Array, totals: Array) -> Array:
+    """Scale to the row sums, and to the totals unless rounding alone can meet them."""
+    for step in range(100):
+        wanted = wanted * (rows / np.maximum(wanted.sum(axis=1), 1e-300))[:, None]
+        least, most = np.floor(wanted + 1e-9).sum(axis=0), np.ceil(wanted - 1e-9).sum(axis=0)
+        gap = np.abs(wanted.sum(axis=0) - totals).max()
+        if step == 99 or gap < 0.01 or (gap < 3 and ((least <= totals) & (totals <= most)).all()):
+            break
+        wanted = np.maximum(wanted, 1e-4) * (totals / np.maximum(wanted, 1e-4).sum(axis=0))
+    return wanted
 
 
 def round_table(wanted: Array, totals: Array, rng: np.random.Generator) -> Array:
@@ -64,10 +72,7 @@ def round_table(wanted: Array, totals: Array, rng: np.random.Generator) -> Array
         if path is None:  # sizes come before proportions
             path = [int(excess.argmax()), int(excess.argmin())]
             can_give, can_take = table > 0, np.ones_like(can_take)
-        steps = [
-            (a, b, np.flatnonzero(can_give[:, a] & can_take[:, b]))
-            for a, b in zip(path, path[1:], strict=False)
-        ]
+        steps = [(a, b, np.flatnonzero(can_give[:, a] & can_take[:, b])) for a, b in pairwise(path)]
         count = min(excess[path[0]], -excess[path[-1]], *(len(rows) for _, _, rows in steps))
         for source, sink, rows in steps:
             moved = rng.choice(rows, count, replace=False)

@@ -14,7 +14,7 @@ SUBSET_UNITS = 400
 def meet_size(
     units: Units, selected: Array, movable: Array, target: int, rng: np.random.Generator
 ) -> None:
-    """Change `selected` among the `movable` units, doing as little harm to the balance as can be."""
+    """Change `selected` among the `movable` units, with the least harm to the balance."""
     gap = target - int(units.sizes[selected].sum())
     if gap == 0 or not movable.any():
         return
@@ -41,7 +41,7 @@ def _varied(units: Units, selected: Array, shuffled: Array) -> Array:
             side = np.union1d(by_size, side[:CANDIDATES])
         sides.append(side)
     pool = np.concatenate(sides)
-    return np.asarray(pool[np.argsort(units.sizes[pool], kind="stable")])
+    return pool[np.argsort(units.sizes[pool], kind="stable")]
 
 
 def _best_exchange(

@@ -30,7 +30,7 @@ class Selector:
         available = np.bincount(units.strata, units.sizes * is_free, len(quotas)).astype(np.int64)
         quotas = np.minimum(quotas, available)
         if quotas.sum() in (0, available.sum()):
-            return np.asarray(preset | (is_free & bool(quotas.any())))
+            return preset | (is_free & bool(quotas.any()))
         share = quotas.sum() / available.sum()
         can_thin = not self.is_random and units.size_classes is None and is_free.all()
         if can_thin and share > 1 - THIN_BELOW:
@@ -164,9 +164,7 @@ def _pull(
 
 
 def _swap_cells(units: Units) -> Array:
-    """Strata of one unit are in proportion wherever they go, so they all swap together."""
-    counts = np.bincount(units.strata)
-    cells = np.where(counts > 1, np.arange(len(counts)), len(counts)).astype(np.int32)[units.strata]
+    cells = units.strata.astype(np.int32)
     if units.size_classes is None:
         return cells
     return dense_codes(cells, units.size_classes).astype(np.int32)
@@ -186,11 +184,11 @@ def _make_up_shortfalls(
         return np.bincount(stratum, values, len(quotas))
 
     def shares(level: Array) -> Array:
-        return np.asarray(np.clip((level[stratum] * rows - taken) / np.maximum(free, 1), 0, 1))
+        return np.clip((level[stratum] * rows - taken) / np.maximum(free, 1), 0, 1)
 
     low, high = np.zeros(len(quotas)), np.ones(len(quotas))
     for _ in range(40):  # bisect for the level to which each stratum's leaves are filled
         level = (low + high) / 2
         is_short = by_stratum(shares(level) * free) < quotas
         low, high = np.where(is_short, level, low), np.where(is_short, high, level)
-    return np.asarray(shares(high)[cells])
+    return shares(high)[cells]

@@ -47,6 +47,11 @@ def join(first: Array | None, second: Array | None) -> Array | None:
     return dense_codes(linked_sets(first[links], others[links], int(first.max()) + 1)[first])
 
 
+def is_runaway(sets: Array, n_groups: int) -> bool:
+    """Whether one of the `sets`, a code for each linked group, holds much of many groups."""
+    return bool(np.bincount(sets).max() > max(n_groups / 5, 10))
+
+
 def spread_labels(fixed: Array, codes: Array, n_parts: int) -> Array:
     """Free rows follow the labelled rows of their unit; where those disagree, the latest part."""
     latest = np.full(codes.max() + 1, FREE, fixed.dtype)

@@ -35,50 +35,49 @@ def is_arrow_source(source: str) -> bool:
     return Path(source).suffix.lower() in FORMATS or Path(source).is_dir() or _is_pattern(source)
 
 
+def _open_dataset(source: str, paths: list[Path], file_format: str) -> Any:
+    """In a folder or a glob, a subfolder such as year=2024 is a column."""
+    import pyarrow.dataset as ds
+
+    if Path(source).is_file():
+        return ds.dataset(source, format=file_format)
+    if Path(source).is_dir():
+        return ds.dataset(source, format=file_format, partitioning="hive")
+    base = next(str(each) for each in Path(source).parents if not _is_pattern(str(each)))
+    files = [str(path) for path in paths]
+    return ds.dataset(files, format=file_format, partitioning="hive", partition_base_dir=base)
+
+
+def _check_one_schema(source: str, dataset: Any) -> None:
+    """pyarrow would go by the first file, and silently drop the other files' extra columns."""
+    types = {
+        file.path: {field.name: field.type for field in file.physical_schema}
+        for file in dataset.get_fragments()
+    }
+    if not types:
+        raise FileNotFoundError(f"There are no Parquet files in {source}.")
+    first, *others = types
+    for other in others:
+        if types[other] != types[first]:
+            raise OptsplitError(
+                f"{other} and {first} differ in their columns or types. Give them one schema."
+            )
+
+
 class ArrowFile:
     def __init__(self, source: str) -> None:
-        import pyarrow.dataset as ds
-
-        path = Path(source)
         matches = sorted(glob.glob(source, recursive=True)) if _is_pattern(source) else [source]
-        if not matches or not Path(matches[0]).exists():
+        self.paths = [Path(match) for match in matches]
+        if not self.paths or not self.paths[0].exists():
             raise FileNotFoundError(f"There is no file {source}.")
-        self.suffix = (
-            path.suffix if path.suffix.lower() in FORMATS and not path.is_dir() else ".parquet"
-        )
+        suffix = Path(source).suffix
+        self.suffix = suffix if suffix.lower() in FORMATS else ".parquet"
         self.format = FORMATS[self.suffix.lower()]
         try:
-            if path.is_file():
-                self.dataset = ds.dataset(source, format=self.format)
-            else:  # folders such as year=2024 are columns
-                base = (
-                    source
-                    if path.is_dir()
-                    else str(
-                        Path(
-                            source[: min(at for at, c in enumerate(source) if c in "*?[")] + "x"
-                        ).parent
-                    )
-                )
-                self.dataset = ds.dataset(
-                    source if path.is_dir() else matches,
-                    format=self.format,
-                    partitioning="hive",
-                    partition_base_dir=base,
-                )
-            schemas = [(each.path, each.physical_schema) for each in self.dataset.get_fragments()]
+            self.dataset = _open_dataset(source, self.paths, self.format)
+            _check_one_schema(source, self.dataset)
         except pa.ArrowException as error:
             raise OptsplitError(f"{source} cannot be read as {self.suffix[1:]}: {error}") from None
-        if not schemas:
-            raise FileNotFoundError(f"There are no Parquet files in {source}.")
-        for name, schema in schemas:
-            if {field.name: field.type for field in schema} != {
-                field.name: field.type for field in schemas[0][1]
-            }:
-                raise OptsplitError(
-                    f"{name} and {schemas[0][0]} differ in their columns or types. Give all the files one schema."
-                )
-        self.paths = [path] if path.is_dir() else [Path(match) for match in matches]
         self.schema = self.dataset.schema
         self.frame = LazyFrame(pl.scan_pyarrow_dataset(self.dataset))
         index = (self.schema.pandas_metadata or {}).get("index_columns", [])

@@ -20,7 +20,10 @@ NUMBER = r"^[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?$"
 DRESSED_NUMBER = r"^\(?[-+\u2212]?\s?[$€£¥]?\s?-?\d[\d.,'\u2019\s]*[%$€£¥)]?-?$"
 GROUPED = r"^[-+]?[1-9]\d{0,2}([.,]\d{3})+([.,]\d+)?$"
 ISO_DATE = r"^\d{4}-\d\d-\d\d"
-OTHER_DATE = r"^(\d{1,4}[./-]\d{1,2}[./-]\d{2,4}|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d{1,2}, \d{4})\b"
+OTHER_DATE = (
+    r"^(\d{1,4}[./-]\d{1,2}[./-]\d{2,4}|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}"
+    r"|[A-Za-z]{3,9} \d{1,2}, \d{4})\b"
+)
 PROBED = 2000
 
 
@@ -29,7 +32,7 @@ class CellRules:
     decimal: str | None
     missing: Sequence[str]
     text: Sequence[str]
-    lenient: Sequence[str | None]  # columns that are only compared, so their type cannot mislead
+    lenient: Sequence[object]  # columns that are only compared, so their type cannot mislead
 
 
 def looks_numeric(cell: str) -> bool:
@@ -104,7 +107,8 @@ class TextFrame(PolarsFrame):
             fits := grouped.str.contains(rf"^[-+]?\d{{1,3}}([{group}]\d{{3}})+([{decimal}]\d*)?$")
         ).all():
             raise OptsplitError(
-                f"Column {key!r} holds {grouped.filter(~fits)[0]!r}, which does not fit --decimal {decimal}"
+                f"Column {key!r} holds {grouped.filter(~fits)[0]!r}, which does not fit "
+                f"--decimal {decimal}"
             )
         return cells.str.replace_all(group, "", literal=True).str.replace(",", ".", literal=True)
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import argparse
 from dataclasses import fields
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from optsplit import __version__
 from optsplit.options import CHOICES, AssessArguments, Options, RatioArguments, SplitArguments
 
 ARGUMENTS: dict[str, type] = {
@@ -78,7 +78,7 @@ def build_parser() -> argparse.ArgumentParser:
         epilog=EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action="version", version=f"optsplit {__version__}")
+    parser.add_argument("--version", action="version", version=f"optsplit {version('optsplit')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     split, label, ratio, assess = (
         commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)

@@ -26,7 +26,7 @@ def load_concrete(backend: str = "pandas") -> pd.DataFrame | pl.DataFrame:
     """
     text = io.BytesIO(resources.files(__name__).joinpath("concrete.csv").read_bytes())
     if backend == "pandas":
-        return pd.read_csv(text, float_precision="round_trip")
+        return pd.read_csv(text)
     if backend == "polars":
         return pl.read_csv(text, infer_schema_length=None)
     raise OptsplitError(f"backend must be 'pandas' or 'polars', not {backend!r}.")

@@ -66,8 +66,10 @@ class BucketSplitter:
     radius: float
 
     def _copies(self, records: pd.DataFrame, table: Table) -> Copies:
-        in_use, hashes = self.reader.roles.in_use, records["hash"].to_numpy()
-        return find_copies(table, in_use, hashes, self.options.duplicates, self.radius)
+        roles, hashes = self.reader.roles, records["hash"].to_numpy()
+        return find_copies(
+            table, roles.in_use, roles.response_keys, hashes, self.options.duplicates, self.radius
+        )
 
     def linked_groups(self, records: pd.DataFrame) -> tuple[Array, float]:
         """The pairs of groups that hold copies of each other's rows, and the copies' radius."""

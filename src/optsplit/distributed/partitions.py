@@ -74,7 +74,7 @@ class Reader:
         return {
             name: column.with_levels(levels)
             if (levels := getattr(self.profiles.get(name), "levels", None)) is not None
-            else replace(column, exact=None)
+            else replace(column, remainder=None)
             for name, column in columns.items()
         }
 

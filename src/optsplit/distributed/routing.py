@@ -79,11 +79,9 @@ def learn_planes(source: Partitions, n_buckets: int) -> tuple[Plane | int, int]:
 
 def _scores(points: Array, direction: Array) -> Array:
     """Summed column by column, so that equal rows get equal scores in any partition."""
-    return np.asarray(
-        sum(
-            (points[:, c] * float(weight) for c, weight in enumerate(direction)),
-            np.zeros(len(points)),
-        )
+    return sum(
+        (points[:, c] * float(weight) for c, weight in enumerate(direction)),
+        np.zeros(len(points)),
     )
 
 
@@ -116,10 +114,7 @@ def stable_key(columns: list[Column], n_rows: int) -> Array:
         if column.levels is not None:
             bits = np.append(pd.util.hash_array(column.levels), np.uint64(0))[column.values]
         else:
-            bits = Column("number", column.values).identity()
-            if column.exact is not None:
-                is_huge = np.abs(column.values) >= 2**53
-                bits = np.where(is_huge, column.identity(), bits)
+            bits = column.identity()
         keys = scramble(keys + np.where(column.missing, np.uint64(1), bits))
     return keys
 

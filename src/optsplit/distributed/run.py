@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from optsplit import limits
-from optsplit.arrays import Array, dense_codes, first_rows, linked_sets
+from optsplit.arrays import Array, cross_count, dense_codes, first_rows, linked_sets
 from optsplit.balance import audit
 from optsplit.balance.allocate import fill_empty_parts, require_groups
 from optsplit.balance.constraints import FREE
 from optsplit.balance.sizes import meet_size
-from optsplit.balance.units import Units
+from optsplit.balance.units import Units, is_runaway
 from optsplit.distributed import shares
 from optsplit.distributed.buckets import LABELS, BucketSplitter, Summary
 from optsplit.distributed.labelled import LabelledPartitions
@@ -64,7 +64,8 @@ def _refuse_undistributable(options: Options) -> None:
     ):
         if is_asked:
             raise OptsplitError(
-                f"{what} cannot be distributed. Leave it out, or call .compute() on the frame first."
+                f"{what} cannot be distributed. Leave it out, or call .compute() on the frame "
+                "first."
             )
 
 
@@ -128,7 +129,8 @@ def _balance(
     def align(partition: pd.DataFrame, labels: Array) -> Array:
         if len(partition) != len(labels):
             raise OptsplitError(
-                "A partition held other rows when it was computed again. Persist the frame, or save it, first."
+                "A partition held other rows when it was computed again. Persist the frame, or "
+                "save it, first."
             )
         aligned = np.empty_like(labels)
         aligned[reader.ordered(partition)[2]] = labels
@@ -151,7 +153,9 @@ def _split_buckets(
 ) -> tuple[list[Any], dict[int, Summary]]:
     """Each bucket's labels, left on the cluster, and the summaries of those that have rows."""
     numbers = range(router.n_buckets)
-    by_bucket = {bucket: rows.droplevel("bucket") for bucket, rows in owed.groupby(level="bucket")}
+    by_bucket: dict[Any, pd.DataFrame] = {
+        bucket: rows.droplevel("bucket") for bucket, rows in owed.groupby(level="bucket")
+    }
     results = dask.persist(
         *each(splitter, _route(source, router), numbers, [by_bucket.get(n) for n in numbers])
     )
@@ -172,10 +176,8 @@ def _link_groups(source: Partitions, router: Router, splitter: BucketSplitter) -
         return {}
     groups, ends = np.unique(pairs.ravel(), return_inverse=True)
     sets = linked_sets(ends[::2], ends[1::2], len(groups))
-    if sets.max() + 1 < len(splitter.sizes) < len(groups) and len(groups) > 0.5 * _count_groups(
-        source, router
-    ):
-        return {}  # copies tie nearly all the groups together, and so must yield
+    if is_runaway(sets, 0) and is_runaway(sets, _count_groups(source, router)):
+        return {}
     return dict(zip(groups.tolist(), groups[first_rows(sets)][sets].tolist(), strict=True))
 
 
@@ -218,13 +220,12 @@ def _meet_sizes(
     if len(rows) and not elsewhere.all():
         fill_empty_parts(units, labels, np.flatnonzero(elsewhere == 0))
     moves = offered.assign(to=labels)[labels != before]
-    for stratum, kind, size, source, sink in moves[
-        ["stratum", "class", "size", "label", "to"]
-    ].itertuples(index=False):
-        at = table.index.get_loc((stratum, kind))
-        table.iloc[at, source] -= size
-        table.iloc[at, sink] += size
-    return moves, table
+    cells = table.index.get_indexer(pd.MultiIndex.from_frame(moves[["stratum", "class"]]))
+    gained, lost = (
+        cross_count(cells, moves[side].to_numpy(), table.shape, moves["size"].to_numpy())
+        for side in ("to", "label")
+    )
+    return moves, table + gained - lost
 
 
 def _with_moves(labelled: pd.DataFrame, moves: pd.DataFrame) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from optsplit import limits
-from optsplit.arrays import dense_codes, first_rows
+from optsplit.arrays import dense_codes, first_rows, stable_order
 from optsplit.balance import quotas
 
 CELL = ["bucket", "stratum", "class"]
@@ -50,7 +50,7 @@ def share_out(
         quotas.free_quotas(quotas.proportional(rows, sizes), fixed + pinned, varying, rng) + pinned
     )
     totals = kept.copy()
-    for code, cells in pd.Series(codes).groupby(codes).indices.items():
+    for code, cells in enumerate(np.split(stable_order(codes), np.cumsum(np.bincount(codes))[:-1])):
         if owed[code].any():
             totals[cells] += quotas.round_table(
                 quotas.proportional(free[cells], owed[code].tolist()), owed[code], rng

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,7 @@ class Timeline:
             if self.keep
             else np.full(len(partition), FREE)
         )
-        return read_time(self.time, frame.read(self.time)).astype(float), kept
+        return read_time(self.time, replace(frame.read(self.time), remainder=None)), kept
 
     def labels(self, partition: pd.DataFrame, starts: Array) -> Array:
         times, kept = self.read(partition)

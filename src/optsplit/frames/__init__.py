@@ -45,7 +45,8 @@ def stack(parts: Mapping[str, Any]) -> tuple[Frame, list[int]]:
             raise OptsplitError(f"train and {name} come from different libraries. Convert one.")
         if unshared := sorted(map(repr, set(names) ^ set(frame.columns))):
             raise OptsplitError(
-                f"train and {name} differ in the columns {listing(unshared)}. Select the same in both."
+                f"train and {name} differ in the columns {listing(unshared)}. Select the same in "
+                "both."
             )
         if not len(frame):
             raise OptsplitError(f"{name} has no rows, so there is nothing to assess.")

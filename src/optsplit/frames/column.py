@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from optsplit.arrays import Array
+from optsplit.arrays import Array, scramble
 
 Kind: TypeAlias = Literal["number", "boolean", "time", "category", "nested"]
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -19,32 +19,31 @@ TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 class Column:
     """`values` are float64 with NaN for missing, or for a category, codes with -1 for missing.
 
-    `levels` are sorted text, so every library and row order gives the same codes. `exact`
-    holds integers too large for a float.
+    `levels` are sorted text, so every library and row order gives the same codes. `remainder`
+    holds what huge integers lost in becoming floats.
     """
 
     kind: Kind
     values: Array
     levels: Array | None = None
-    exact: Array | None = None
+    remainder: Array | None = None
 
     def __getitem__(self, rows: Array | slice) -> Column:
-        exact = None if self.exact is None else self.exact[rows]
-        return replace(self, values=self.values[rows], exact=exact)
+        remainder = None if self.remainder is None else self.remainder[rows]
+        return replace(self, values=self.values[rows], remainder=remainder)
 
     @property
     def missing(self) -> Array:
-        return np.asarray(np.isnan(self.values) if self.levels is None else self.values < 0)
+        return np.isnan(self.values) if self.levels is None else self.values < 0
 
     def identity(self) -> Array:
         """64 bits for each row, equal where the values are equal."""
         if self.levels is not None:
             return self.values.astype(np.int64).view(np.uint64)
-        if self.exact is not None:
-            return self.exact.view(np.uint64)
         values = self.values + 0.0  # -0.0 becomes 0.0
         values[np.isnan(values)] = np.nan  # NaNs differ in their bits
-        return values.view(np.uint64)
+        bits: Array = values.view(np.uint64)
+        return bits if self.remainder is None else bits + scramble(self.remainder.astype(np.uint64))
 
     def as_category(self) -> Column:
         if self.levels is not None:
@@ -55,13 +54,14 @@ class Column:
     def with_levels(self, levels: Array) -> Column:
         """The same values, coded by a superset of the levels."""
         own = self.as_category()
+        assert own.levels is not None
         recode = np.append(pd.Index(levels, dtype=object).get_indexer(pd.Index(own.levels)), -1)
         return Column("category", recode.astype(np.int32)[own.values], levels)
 
     def decoded(self) -> Array:
         """The values as a formula or an estimator expects them."""
         if self.levels is not None:
-            return np.asarray(np.append(self.levels, [None])[self.values])  # type: ignore[arg-type]
+            return np.append(self.levels, [None])[self.values]
         return self.values.astype(bool) if self.kind == "boolean" else self.values
 
 
@@ -82,14 +82,14 @@ def category(codes: Array, levels: Iterable[object]) -> Column:
 
 
 def integers(values: Array, missing: Array | None = None) -> Column:
-    floats = values.astype(np.float64)
-    is_huge = len(values) > 0 and max(-floats.min(), floats.max()) >= 2**53
-    exact = values.astype(np.int64) if is_huge else None
+    floats, remainder = values.astype(np.float64), None
+    if len(values) and max(-floats.min(), floats.max()) >= 2**53:
+        floats = np.minimum(floats, np.nextafter(float(np.iinfo(values.dtype).max), 0))
+        remainder = (values - floats.astype(values.dtype)).astype(np.int16)
     if missing is not None:
         floats[missing] = np.nan
-        if exact is not None:
-            exact[missing] = np.iinfo(np.int64).min
-    return Column("number", floats, exact=exact)
+        remainder = None if remainder is None else remainder * ~missing
+    return Column("number", floats, remainder=remainder)
 
 
 def seconds(ticks: Array, unit: str, missing: Array) -> Column:

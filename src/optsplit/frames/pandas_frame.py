@@ -45,7 +45,7 @@ def read_series(series: pd.Series[Any], compare_nested: bool = False) -> Column:
     if isinstance(dtype, pd.CategoricalDtype):
         return category(series.cat.codes.to_numpy(), dtype.categories)
     if isinstance(dtype, pd.SparseDtype):
-        return read_series(series.sparse.to_dense(), compare_nested)
+        return read_series(pd.Series(np.asarray(series)), compare_nested)
     if isinstance(dtype, pd.PeriodDtype):
         return read_series(series.dt.to_timestamp())
     if dtype.kind in "iu":
@@ -82,7 +82,7 @@ def read_objects(values: Array, compare_nested: bool = False) -> Column:
             return nested(values if compare_nested else None, len(values))
         if all(types.is_number(level) and not types.is_complex(level) for level in levels):
             found = "floating"
-    if found == "integer" and -(2**63) <= min(levels) and max(levels) < 2**63:
+    if found == "integer" and min(levels) >= -(2**63) and max(levels) < 2**63:
         return integers(np.array([*levels, 0], np.int64)[codes], codes < 0)
     if found in ("floating", "mixed-integer-float", "decimal", "boolean", "empty"):
         column = Column("boolean" if found == "boolean" else "number", distinct.to_numpy(float))

@@ -155,4 +155,4 @@ def _moments(values: Array, low: float, high: float) -> tuple[float, float]:
 
 def _smallest(hashes: Array) -> Array:
     hashes = np.sort(hashes)
-    return np.asarray(hashes[np.append(True, hashes[1:] != hashes[:-1])][:SKETCH])
+    return hashes[np.append(True, hashes[1:] != hashes[:-1])][:SKETCH]

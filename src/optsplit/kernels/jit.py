@@ -14,7 +14,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def _compile(function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     if function.__name__.startswith("_"):  # only kernels call it, and their cache holds it
-        return cast(Function, numba.njit(no_cpython_wrapper=True, **options)(function))
+        options["no_cpython_wrapper"] = True
+        return cast(Function, numba.njit(**options)(function))
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no writable cache folder: compile in each process

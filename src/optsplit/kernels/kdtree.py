@@ -81,7 +81,7 @@ def take_nearest(
 def twin(
     blocks: Array, barred: Array, boxes: Array, unused: Array, query: Array, counts: Array
 ) -> Array:
-    """For each count, take the row nearest `query`, then that many neighbours; return the former."""
+    """For each count, take the row nearest `query` (returned), then that many neighbours."""
     leaders, found = np.empty(len(counts), np.int64), np.empty(counts.max(), np.int64)
     for step in range(len(counts)):
         take_nearest(blocks, barred, boxes, unused, query, leaders[step : step + 1])

@@ -104,10 +104,10 @@ def bisect(points: Array, order: Array, start: int, stop: int) -> int:
         misplaced[found] = i
         found += below[i] != (i < count)
     for pair in range(found // 2):
-        i, j = np.uint32(misplaced[pair]), np.uint32(misplaced[pair + found // 2])
-        node_order[i], node_order[j] = node_order[j], node_order[i]
+        a, b = np.uint32(misplaced[pair]), np.uint32(misplaced[pair + found // 2])
+        node_order[a], node_order[b] = node_order[b], node_order[a]
         for c in range(width):
-            node[i, c], node[j, c] = node[j, c], node[i, c]
+            node[a, c], node[b, c] = node[b, c], node[a, c]
     return start + count
 
 

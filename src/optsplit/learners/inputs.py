@@ -60,12 +60,13 @@ def check_estimator(estimator: Any, argument: str) -> None:
         hasattr(estimator, "fit") and hasattr(estimator, "predict")
     ):
         raise OptsplitError(
-            f"{argument} must be an object with fit and predict, such as Ridge(), not {estimator!r}."
+            f"{argument} must be an object with fit and predict, such as Ridge(), not "
+            f"{estimator!r}."
         )
 
 
 def fitted(estimator: Any, x: Array, y: Array, seed: int) -> Any:
-    """A fitted copy. An unseeded estimator gets `seed`, so that the same call gives the same result."""
+    """A fitted copy. An unseeded estimator gets `seed`, so that the call is repeatable."""
     if hasattr(estimator, "__sklearn_clone__"):
         fresh = estimator.__sklearn_clone__()
         unseeded = [

@@ -53,10 +53,8 @@ def _influence(metric: Any, model: Any, x: Array, y: Array) -> Array | None:
     if metric in ("neg_log_loss", "neg_brier_score"):
         chances, truth = model.predict_proba(x), y[:, None] == model.classes_
         if metric == "neg_log_loss":
-            return np.asarray(np.log(np.maximum((chances * truth).sum(axis=1), 1e-15)))
-        return np.asarray(
-            np.square(chances - truth).sum(axis=1) / (2 if truth.shape[1] == 2 else 1)
-        )
+            return np.log(np.maximum((chances * truth).sum(axis=1), 1e-15))
+        return np.square(chances - truth).sum(axis=1) / (2 if truth.shape[1] == 2 else 1)
     if metric not in (
         "neg_mean_absolute_error",
         "neg_mean_squared_error",
@@ -67,7 +65,7 @@ def _influence(metric: Any, model: Any, x: Array, y: Array) -> Array | None:
     squares: Array = np.square(np.ravel(model.predict(x)) - y)
     if metric == "r2":
         spread = np.square(y - y.mean())
-        return np.asarray((squares - spread * squares.mean() / spread.mean()) / spread.mean())
+        return (squares - spread * squares.mean() / spread.mean()) / spread.mean()
     if metric == "neg_root_mean_squared_error":
-        return np.asarray(squares / (2 * np.sqrt(squares.mean()) + 1e-300))
+        return squares / (2 * np.sqrt(squares.mean()) + 1e-300)
     return np.sqrt(squares) if metric == "neg_mean_absolute_error" else squares

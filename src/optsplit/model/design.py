@@ -31,6 +31,7 @@ class Factor:
     power: int = 1
     marks_missing: bool = False
     is_raw: bool = False  # in its own units, for an estimator
+    is_pooled: bool = False  # the rarer levels share one indicator
     slots: Array | None = None  # for a category, each code's indicator; the last is for missing
 
     @classmethod
@@ -42,10 +43,11 @@ class Factor:
             return factor
         counts = np.append(first.counts, first.missing)
         rank = np.argsort(np.argsort(-counts, kind="stable"))
-        kept = np.count_nonzero(counts)
-        return replace(
-            factor, slots=np.minimum(rank, kept - 1 if kept <= most_levels else POOLED_LEVELS)
-        )
+        kept = used = int(np.count_nonzero(counts))
+        if kept > most_levels:  # where even the commonest are rare, few are worth a column
+            is_sparse = counts[rank < POOLED_LEVELS].sum() < counts.sum() / 2
+            kept = 1 + POOLED_LEVELS // (5 if is_sparse else 1)
+        return replace(factor, slots=np.minimum(rank, kept - 1), is_pooled=kept < used)
 
     @property
     def n_levels(self) -> int:
@@ -108,9 +110,9 @@ class Candidates:
             Factor.of(label, profiles, POOLED_LEVELS + 1) for label in roles.responses
         )
         notes = [
-            f"p counts only the {POOLED_LEVELS} commonest levels of {label!r}."
+            f"p counts only the {factor.n_levels - 1} commonest levels of {label!r}."
             for label, factor in factors.items()
-            if factor.slots is not None and len(factor.slots) - 1 > most
+            if factor.is_pooled
         ]
         terms, powers = list(roles.terms), {}
         for exponents in _monomials(factors, degree):
@@ -143,7 +145,11 @@ def _monomials(factors: Mapping[str, Factor], degree: int) -> list[Counter[str]]
     """All products up to `degree`. Only a number with more than two values has powers."""
     if degree == 1:
         return []
-    labels = [label for label, factor in factors.items() if factor.n_levels <= INTERACTING_LEVELS]
+    labels = [
+        label
+        for label, factor in factors.items()
+        if factor.n_levels <= INTERACTING_LEVELS and not factor.is_pooled
+    ]
     has_powers = {
         label
         for label in labels
@@ -236,7 +242,7 @@ class Design:
         return matrix
 
     def is_fitted(self, chunk: Columns) -> Array:
-        return np.asarray(~np.logical_or.reduce([chunk[name].missing for name in self.required]))
+        return ~np.logical_or.reduce([chunk[name].missing for name in self.required])
 
     def fitted_matrix(self, chunk: Columns) -> Array:
         matrix, fitted = self.matrix(chunk), self.is_fitted(chunk)

@@ -81,7 +81,7 @@ class Expression:
         variables = {f"_{i}": column[present].decoded() for i, column in enumerate(inputs)}
         try:
             with np.errstate(all="ignore"):
-                value = eval(self.code or "_0", {**(self.names or {}), **variables})  # noqa: S307
+                value = eval(self.code or "_0", {**(self.names or {}), **variables})
             pieces = _as_columns(value, int(present.sum()))
         except Exception as error:
             reason = getattr(error, "message", error)

@@ -12,6 +12,7 @@ from optsplit.frames.table import Source
 from optsplit.model.design import Design
 
 WEAK = 1e-7  # below this eigenvalue, a Gram matrix has too few good digits left
+SLIGHT_LEVERAGE = 0.003  # with less on average, leaving a row out changes too little to compute
 RSS_FLOOR = 1e-12  # of the total variance
 
 
@@ -34,7 +35,7 @@ def reduce_rows(source: Source, design: Design, n_rows: int) -> Reduced:
 
     def gram(chunk: Columns) -> Array:
         matrix = design.fitted_matrix(chunk)
-        return np.asarray(matrix @ matrix.T)
+        return matrix @ matrix.T
 
     products = source.total(gram, size)
     is_empty = products.diagonal() == 0
@@ -64,14 +65,15 @@ def reduce_rows(source: Source, design: Design, n_rows: int) -> Reduced:
 class Fit:
     """Least squares on the independent `columns` of a design.
 
-    `whitening` (rank x rank) makes them orthonormal; `effects` (responses x rank) are the
-    coefficients on that basis.
+    `whitening` (rank x rank) makes them orthonormal. `coefficients` is responses x
+    design columns, with 0 for the others.
     """
 
     design: Design
     columns: Array
     whitening: Array
-    effects: Array
+    coefficients: Array
+    n_rows: int
 
     @classmethod
     def of(cls, reduced: Reduced, columns: Array) -> Fit:
@@ -79,25 +81,24 @@ class Fit:
         basis, triangle = np.linalg.qr(reduced.vectors[columns].T)
         whitening = np.linalg.inv(triangle).T / reduced.lengths[columns]
         effects = reduced.vectors[width:] @ basis * reduced.lengths[width:, None]
-        return cls(reduced.design, columns, whitening, effects)
+        coefficients = np.zeros((len(effects), width))
+        coefficients[:, columns] = effects @ whitening
+        return cls(reduced.design, columns, whitening, coefficients, reduced.n_rows)
 
     def orthonormal(self, matrix: Array) -> Array:
-        return np.asarray(self.whitening @ matrix[self.columns])
+        return self.whitening @ matrix[self.columns]
 
-    def residuals(self, chunk: Columns) -> Array:
-        matrix = self.design.matrix(chunk)
-        predicted = (self.effects @ self.whitening) @ matrix[self.columns]
-        return np.asarray(matrix[self.design.width :] - predicted)
+    def residuals(self, matrix: Array) -> Array:
+        return matrix[self.design.width :] - self.coefficients @ matrix[: self.design.width]
 
     def error_sizes(self, chunk: Columns) -> Array:
         """The size of each row's leave-one-out residual; NaN where it has no response."""
         matrix = self.design.matrix(chunk)
-        scores = self.orthonormal(matrix)
-        residuals = matrix[self.design.width :] - self.effects @ scores
-        leverage = np.einsum("ij,ij->j", scores, scores) * self.design.is_fitted(chunk)
-        sizes = np.sqrt(np.einsum("ij,ij->j", residuals, residuals)) / np.maximum(
-            1 - leverage, 0.05
-        )
+        sizes = np.linalg.norm(self.residuals(matrix), axis=0)
+        if len(self.columns) > SLIGHT_LEVERAGE * self.n_rows:
+            scores = self.orthonormal(matrix)
+            leverage = np.einsum("ij,ij->j", scores, scores) * self.design.is_fitted(chunk)
+            sizes /= np.maximum(1 - leverage, 0.05)
         for factor in self.design.responses:
             sizes[chunk[factor.names[0]].missing] = np.nan
-        return np.asarray(sizes)
+        return sizes

@@ -41,7 +41,7 @@ class Projection:
     @property
     def rss(self) -> Array:
         residuals = self.vectors[self.width :]
-        return np.asarray(residuals @ residuals.T)
+        return residuals @ residuals.T
 
     def add(self, term: int) -> None:
         self.has_term[term] = True
@@ -50,7 +50,7 @@ class Projection:
     def drop(self, term: int) -> None:
         self.has_term[term] = False
         for column in np.flatnonzero(self.active[: self.width] & (self.term_of_column == term)):
-            self._toggle(column)
+            self._toggle(int(column))
         self._enter(self._aliased())
 
     def _aliased(self) -> Array:

@@ -78,7 +78,10 @@ class Ratio:
         }
 
     def explain(self) -> str:
-        return f"p = {round(self.p, 1):g} ({self.reason}), so gamma = 1 / (sqrt(p) + 1) = {self.gamma:.3f}"
+        return (
+            f"p = {round(self.p, 1):g} ({self.reason}), so gamma = 1 / (sqrt(p) + 1) = "
+            f"{self.gamma:.3f}"
+        )
 
     def __repr__(self) -> str:
         head = f"Optimal ratio: train {1 - self.gamma:.1%} : test {self.gamma:.1%}"

@@ -37,6 +37,10 @@ class Roles:
         return list(dict.fromkeys(key for label in labels for key in self.expressions[label].keys))
 
     @property
+    def response_keys(self) -> list[str]:
+        return [key for label in self.responses for key in self.expressions[label].keys]
+
+    @property
     def constraint_keys(self) -> list[str]:
         return list(dict.fromkeys(key for keys in self.constraints.values() for key in keys))
 

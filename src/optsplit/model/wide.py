@@ -92,7 +92,7 @@ def _evidence(source: Source, design: Design, fit: Fit, n_rows: int) -> Array:
     def sums(chunk: Columns) -> Array:
         fitted, basis = design.is_fitted(chunk), design.basis(chunk)
         left = multiply_rows(basis, prefixes, np.empty((len(prefixes), len(fitted)))) * fitted
-        residuals = mixing @ fit.residuals(chunk) * fitted
+        residuals = mixing @ fit.residuals(fit.design.matrix(chunk)) * fitted
         rows = [np.append((left**2 @ (basis**2).T)[place], 0)]
         for weights in (fitted, *residuals):
             rows.append(np.append(((left * weights) @ basis.T)[place], np.square(weights).sum()))
@@ -101,4 +101,4 @@ def _evidence(source: Source, design: Design, fit: Fit, n_rows: int) -> Array:
     totals = source.total(sums, design.basis_size + len(prefixes))
     spread = totals[0, :-1] - totals[1, :-1] ** 2 / n_rows
     explained = (totals[2:, :-1] ** 2 / np.maximum(totals[2:, -1:], 1e-300)).mean(axis=0)
-    return np.asarray(n_rows * explained / np.maximum(spread, 1e-9 * n_rows))
+    return n_rows * explained / np.maximum(spread, 1e-9 * n_rows)

@@ -24,7 +24,7 @@ class Distance:
 
 
 def measure_distance(train: Array, test: Array, workers: Workers) -> Distance:
-    """Over all splits of these sizes, the mean is (1/n + 1/m) times the mean distance of two rows."""
+    """A random split's expected distance is (1/n + 1/m) times the mean distance of two rows."""
     n, m = len(train), len(test)
     is_exact = (n + m) ** 2 * (train.shape[1] + 4) <= EXACT_WORK or not train.shape[1]
     if not train.shape[1]:

@@ -23,7 +23,8 @@ def find_leaks(prepared: Prepared, labels: Array, parts: Sequence[str]) -> list[
     }
     constraints = Constraints.read(table.columns, keys, {}, parts)
     warnings = []
-    if (copies := find_copies(table, roles.in_use, prepared.hashes, "auto").codes) is not None:
+    copies = find_copies(table, roles.in_use, roles.response_keys, prepared.hashes, "auto").codes
+    if copies is not None:
         in_train = ~unseen_rows(copies, labels == TRAIN)
         for code, part in enumerate(parts[1:], 1):
             if count := np.count_nonzero(in_train & (labels == code)):
@@ -32,17 +33,20 @@ def find_leaks(prepared: Prepared, labels: Array, parts: Sequence[str]) -> list[
                     "score well on them by memory."
                 )
     if constraints.groups is not None and (
-        count := audit.count_divided(constraints.groups, labels)
+        divided := audit.count_divided(constraints.groups, labels)
     ):
         warnings.append(
-            f"{count:,} group(s) of {listing(map(repr, keys['groups']))} have rows in more than one part."
+            f"{divided:,} group(s) of {listing(map(repr, keys['groups']))} have rows in more than "
+            "one part."
         )
     if constraints.time is not None:
+        [name] = roles.constraints["time"]
         times = {part: constraints.time[labels == code] for code, part in enumerate(parts)}
         for early, late in itertools.combinations(parts, 2):
             if count := np.count_nonzero(times[late] <= times[early].max()):
                 warnings.append(
-                    f"Times overlap: {count:,} {late} row(s) are no later in {keys['time'][0]!r} than the end of {early}."
+                    f"Times overlap: {count:,} {late} row(s) are no later in {name!r} "
+                    f"than the end of {early}."
                 )
     classes, levels = roles.categories(table)
     return warnings + describe_unseen(audit.unseen_levels(classes | levels, labels))

@@ -45,7 +45,8 @@ def build_report(prepared: Prepared, labels: Array, parts: Sequence[str]) -> Rep
     relative = distance.value / distance.expected_at_random if distance.expected_at_random else 0.0
     if relative > UNBALANCED:
         warnings.append(
-            f"Test is {relative:,.1f} times as far from train as in an average random split. Expect "
+            f"Test is {relative:,.1f} times as far from train as in an average random split. "
+            "Expect "
             "that of a split by time or group; otherwise its score may not carry over."
         )
     return Report(

@@ -15,7 +15,8 @@ STYLE = """
 .optsplit p { margin: .3rem 0 }
 .optsplit .warning { border-left: 4px solid #d55e00; padding: .3rem .7rem; background: #d55e0018 }
 .optsplit table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-.optsplit th, .optsplit td { padding: .2rem .8rem; text-align: right; border-bottom: 1px solid #8884 }
+.optsplit th, .optsplit td { padding: .2rem .8rem; text-align: right;
+  border-bottom: 1px solid #8884 }
 .optsplit tr > :first-child { text-align: left }
 .optsplit img { max-width: 100% }
 """

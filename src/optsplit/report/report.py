@@ -97,7 +97,8 @@ class Report:
         how = "" if self.is_exact else " (estimated from random projections of all rows)"
         return [
             describe_sizes(self.sizes),
-            f"Energy distance {self.energy_distance:.3g}, {self.relative_to_random:.2g} times a random split's{how}",
+            f"Energy distance {self.energy_distance:.3g}, {self.relative_to_random:.2g} times a "
+            f"random split's{how}",
             f"tr A / p = {self.trace_ratio:.3f} (1 is a matched split)",
             *describe_columns({}, self.carried),
         ]

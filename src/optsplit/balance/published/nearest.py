@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from optsplit import kernels
@@ -18,7 +20,7 @@ def build_tree(points: Array) -> tuple[tuple[Array, Array, Array, Array], Array]
     n_rows, width = points.shape
     depth = ((n_rows - 1) // (64 if width <= 8 else 128)).bit_length()
     slots = -(-n_rows // (16 << depth)) * 16  # whole vectors; the spare slots repeat rows, barred
-    rows = np.arange(slots << depth)
+    rows: Array = np.arange(slots << depth)
     columns = np.ascontiguousarray(points.T)
     for level in range(depth):
         nodes = rows.reshape(1 << level, -1)
@@ -50,7 +52,7 @@ def twinning(points: Array, count: int, rng: np.random.Generator, workers: Worke
         kernels.kdtree.twin(*tree, query, neighbours[step])
         for step in workers.watch(iter(steps), len(steps), "Twinning")
     ]
-    return np.asarray(rows[np.concatenate(leaders)])
+    return rows[np.concatenate(leaders)]
 
 
 def support_points(points: Array, count: int, rng: np.random.Generator, workers: Workers) -> Array:
@@ -59,7 +61,7 @@ def support_points(points: Array, count: int, rng: np.random.Generator, workers:
     slots = np.empty(count, np.int64)
     for at, query in enumerate(continuous_support_points(points, count, rng, workers)):
         kernels.kdtree.take_nearest(*tree, query, slots[at : at + 1])
-    return np.asarray(rows[slots])
+    return rows[slots]
 
 
 def continuous_support_points(
@@ -71,15 +73,15 @@ def continuous_support_points(
     support += (0.05 * spread * rng.normal(size=support.shape)).astype(np.float32)
     blocks = spans(count, max(8, min(WORK_IN_CALL // 8 // points.size, -(-count // 8))))
     threads = workers.for_rows(points.size * count // 500)
+
+    def step(current: Array, others: Array, block: slice) -> Array:
+        attraction, weights = kernels.distances.unit_vector_sums(current[block], data)
+        repulsion, _ = kernels.distances.unit_vector_sums(current[block], others)
+        return (attraction - len(points) / count * repulsion) / weights[:, None]
+
     for _ in workers.watch(iter(range(MOST_ITERATIONS)), MOST_ITERATIONS, "Support points"):
-
-        def step(block: slice, others: Array = support.T.copy()) -> Array:  # noqa: B008
-            attraction, weights = kernels.distances.unit_vector_sums(support[block], data)
-            repulsion, _ = kernels.distances.unit_vector_sums(support[block], others)
-            return np.asarray((attraction - len(points) / count * repulsion) / weights[:, None])
-
-        steps = np.vstack(threads.map(step, blocks))
+        steps = np.vstack(threads.map(partial(step, support, support.T.copy()), blocks))
         support += steps.astype(np.float32)
         if np.linalg.norm(steps, axis=1).mean() <= SETTLED * np.linalg.norm(spread):
             break
-    return np.asarray(support)
+    return support
