@@ -88,7 +88,8 @@ def large(folder):
         seconds = label(source, folder / "out")
         counts = dd.read_parquet(folder / "out", columns=["split"]).split.value_counts().compute()
     print(
-        f"\n{rows:,} rows, {size / 1e9:.2f} GB, {size / (2 * MEMORY_LIMIT):.2f} times the workers' memory:"
+        f"\n{rows:,} rows, {size / 1e9:.2f} GB, {size / (2 * MEMORY_LIMIT):.2f} times the "
+        "workers' memory:"
     )
     print(f"{seconds:.0f} s, {1e6 * seconds / rows:.2f} µs a row, {counts.to_dict()}")
 

@@ -73,7 +73,7 @@ def call_times(n):
         for kind in ("csv", "parquet"):
             getattr(lazy, f"sink_{kind}")(Path(folder, f"in.{kind}"))
             commands = {
-                "command line": f"-m optsplit split in.{kind} --target y --out parts --force".split(),
+                "command line": f"-m optsplit split in.{kind} --target y --out . --force".split(),
                 "script with polars": ["-c", BY_HAND, f"in.{kind}"],
             }
             for name, words in commands.items():

@@ -197,7 +197,8 @@ def methods():
     axes[-1, -1].text(
         0.05,
         0.5,
-        "Numbers: energy distance\nbetween train and test, as\na share of an average\nrandom split's.",
+        "Numbers: energy distance\nbetween train and test, as\na share of an average\nrandom "
+        "split's.",
         va="center",
     )
     return figure

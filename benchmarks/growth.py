@@ -62,7 +62,8 @@ if __name__ == "__main__":
         peak = with_peak_memory(lambda a=arguments: frame.optsplit.split(**a))[1]
         row(arguments, peak / frame.memory_usage().sum())
     print(
-        f"\nSlowest answer to Ctrl-C: {max(time_to_stop(frame, delay) for delay in (0.5, 1.5, 3, 5, 8)):.2f} s"
+        "\nSlowest answer to Ctrl-C: "
+        f"{max(time_to_stop(frame, delay) for delay in (0.5, 1.5, 3, 5, 8)):.2f} s"
     )
     heading("process", "import optsplit, s", "split concrete, s")
     with tempfile.TemporaryDirectory() as cache:

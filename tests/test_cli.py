@@ -62,7 +62,7 @@ def test_cells_come_out_of_a_pipe_as_they_went_in():
         FRAME.to_csv(index=False, sep=";", decimal=","),
         FRAME.to_csv(index=False, sep="\t"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\n\n", 9) + ",,,,\n\n",
+        CLEAN.replace("\n", "\n\n", 9) + ",,,,\n  \n\n",
         "Quarterly figures\n\n" + CLEAN,
         "Quarterly figures,,,,\n,,,,\n" + CLEAN,
         CLEAN.replace(",", ", "),

@@ -120,7 +120,7 @@ def test_ten_thousand_levels_do_not_drown_the_other_columns(rng):
 def test_missingness_is_balanced_and_missing_responses_are_shared(make, rng):
     frame = regression(1000).mask(rng.random((1000, 4)) < 0.2)
     parts = parts_of(make(frame), target="y", test_size=0.2)
-    assert share_of_random(frame.isna(), parts == "test") < 0.15
+    assert share_of_random(frame[["a", "b", "c"]].isna(), parts == "test") < 0.15
     assert worst_proportion(frame.y.isna(), parts) <= 1
 
 

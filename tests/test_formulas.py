@@ -42,6 +42,8 @@ def frame(rng):
         ("poly(a, 3) + factor(k)", "a + I(a**2) + I(a**3) + C(k)"),
         (". - g - h - k", "a + b + c"),
         ("(. - g - h)**2", "(a + b + c + k)**2"),
+        ("(.):a - g:a - h:a - k:a", "a + b:a + c:a"),
+        ("g.isin(['u']) + a.shift(1).fillna(0)", "g.isin(['u']) + a.shift(1).fillna(0)"),
         ("`a` + ns(b, 1)", "a + b"),
     ],
 )

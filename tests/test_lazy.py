@@ -26,7 +26,12 @@ def sorted_rows(frame):
 
 @pytest.mark.parametrize(
     "arguments",
-    [{"formula": "y ~ a + b"}, {"target": "y", "validation": True}, {"groups": "thing"}],
+    [
+        {"formula": "y ~ a + b"},
+        {"target": "y", "validation": True},
+        {"groups": "thing"},
+        {"formula": "~ 1"},
+    ],
 )
 def test_lazy_parts_equal_eager_ones_in_any_row_order(frame, arguments):
     eager, lazy = frame.optsplit.split(**arguments), unstable(frame).optsplit.split(**arguments)

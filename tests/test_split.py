@@ -195,3 +195,9 @@ def test_bad_frames_name_their_cause(make):
     ]:
         with pytest.raises(optsplit.OptsplitError, match=message):
             call()
+
+
+def test_the_order_of_the_columns_moves_no_row(make, rng):
+    frame = regression().assign(g=rng.choice(["u", "v"], 400), flag=rng.random(400) < 0.5)
+    reversed_columns = make(frame[frame.columns[::-1]])
+    assert (parts_of(reversed_columns, target="y") == parts_of(frame, target="y")).all()

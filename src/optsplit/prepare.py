@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from optsplit import limits
 from optsplit.arrays import Array
+from optsplit.frames.column import take
 from optsplit.frames.frame import Frame
 from optsplit.frames.ordering import canonical_order, count_distinct
 from optsplit.frames.table import Table, profile_columns
@@ -39,11 +40,13 @@ def prepare(frame: Frame, options: Options, n_parts: int) -> Prepared:
         profile_columns({key: columns[key] for key in request.candidates}, workers)
     )
     order, hashes = canonical_order(frame, {key: columns[key] for key in roles.in_use}, workers)
+    # A user's function may depend on the order of the rows, as a lag does.
+    derived = take(roles.derive(columns, by_users_code=True), order)
     needed = list(dict.fromkeys([*roles.in_use, *roles.constraint_keys]))
     columns = dict(
         zip(needed, workers.map(lambda key: columns.pop(key)[order], needed), strict=True)
     )
-    derived = roles.derive(columns)
+    derived |= roles.derive(columns)
     # Profiled again, because even the last bit of a mean must not depend on the input's order.
     profiles = profile_columns({key: columns[key] for key in roles.in_use} | derived, workers)
     check_responses(roles, profiles)

@@ -9,7 +9,7 @@ import numpy as np
 
 from optsplit.arrays import Array
 
-EXACT_MARGIN_CELLS = 5_000
+EXACT_MARGIN_CELLS = 15_000
 
 
 def proportional(counts: Array, sizes: Sequence[int]) -> Array:
@@ -38,8 +38,8 @@ def free_quotas(
     if (wanted < 0).any():
         wanted = _fit_totals(np.maximum(wanted, 1e-12), free, totals)
     quotas = round_table(wanted, totals, rng)
-    if len(margins) > 1 and wanted.size <= EXACT_MARGIN_CELLS * 3:
-        return _hold_margins(quotas, wanted, margins, rng)
+    if len(margins) > 1 and wanted.size <= EXACT_MARGIN_CELLS:
+        return _hold_margins(quotas, wanted, ideal - fixed, margins, rng)
     return quotas
 
 
@@ -94,16 +94,16 @@ def _shortest_path(can_move: Array, excess: Array) -> list[int] | None:
 
 
 def _hold_margins(
-    quotas: Array, wanted: Array, margins: Sequence[Array], rng: np.random.Generator
+    quotas: Array, wanted: Array, owed: Array, margins: Sequence[Array], rng: np.random.Generator
 ) -> Array:
-    """The nearest rounding to `quotas` that also holds the margins, if there is one."""
+    """The nearest rounding to `quotas` that also holds the margins of `owed`, if there is one."""
     from scipy import sparse
 
     n_strata, n_parts = wanted.shape
     strata = np.arange(n_strata)
     groupings = [sparse.csr_array((np.ones(n_strata), (codes, strata))) for codes in margins]
     by_margin = sparse.kron(sparse.vstack(groupings), sparse.eye_array(n_parts), format="csr")
-    ideal = by_margin @ wanted.ravel()
+    ideal = by_margin @ owed.ravel()
     if (np.abs(by_margin @ quotas.ravel() - ideal) < 1 - 1e-9).all():
         return quotas
 

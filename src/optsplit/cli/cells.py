@@ -81,7 +81,7 @@ class TextFrame(PolarsFrame):
         if probe.str.contains(ISO_DATE).all() and (times := _times(cells)) is not None:
             return times
         _refuse_ambiguous(key, present, probe)
-        return cells
+        return cells.str.normalize("NFC")
 
     def _with_points(self, key: str, cells: pl.Series, probe: pl.Series) -> pl.Series:
         """The cells with a decimal point and no grouping, where their marks are certain."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from optsplit.frames.frame import Header
 SNIFFED_BYTES = 1 << 16
 SNIFF = """SELECT Delimiter, SkipRows FROM sniff_csv($path, all_varchar=true, quote='"', escape='"',
     comment='', strict_mode=false, header=true{given})"""
+BLANK_START = re.compile(rb"\A( *[\r\n])*")
 WAY_OUT = "Mend it, or pass --separator and --skip-lines."
 
 
@@ -36,13 +38,17 @@ def read_table(data: bytes, separator: str | None, skip_lines: int | None) -> Te
         raise OptsplitError("it is empty.")
     given = {"delim": separator, "skip": None if skip_lines is None else 0}
     separator, title_lines = _sniff(_sample(data, newline), given)
-    *titles, body = data.split(line_end, title_lines)
+    titles, body = [], data
+    for _ in range(title_lines):
+        title, body = body.lstrip().split(line_end, 1)
+        titles.append(title)
     cells = _parse(body, separator, newline)
-    for number, title in enumerate(titles, 1):
+    for title in titles:
         filled = sum(bool(cell.strip()) for cell in title.split(separator.encode()))
         if filled > max(1, cells.width / 2):
             raise OptsplitError(
-                f"line {number} has a different number of cells from the lines below it. {WAY_OUT}"
+                f"the line {title[:40].decode(errors='ignore')!r} has a different number of "
+                f"cells from the lines below it. {WAY_OUT}"
             )
     at = 0 if skip_lines is not None else _find_header(cells)
     header, rows = list(cells.row(at)), cells.slice(at + 1)
@@ -55,12 +61,13 @@ def read_table(data: bytes, separator: str | None, skip_lines: int | None) -> Te
 
 
 def _sample(data: bytes, newline: str) -> bytes:
-    """The first lines, not ending inside a quoted cell."""
+    """The first lines that are not blank, not ending inside a quoted cell."""
     line_end = newline[-1].encode()
     end = data.find(line_end, SNIFFED_BYTES)
     while 0 < end < 2 * SNIFFED_BYTES and data.count(b'"', 0, end) % 2:
         end = data.find(line_end, end + 1)
-    return data[: end + 1 or None].replace(newline.encode(), b"\n")
+    lines = data[: end + 1 or None].split(line_end)
+    return b"".join(line.rstrip(b"\r") + b"\n" for line in lines if line.strip())
 
 
 def _sniff(sample: bytes, given: dict[str, str | int | None]) -> tuple[str, int]:
@@ -84,7 +91,7 @@ def _sniff(sample: bytes, given: dict[str, str | int | None]) -> tuple[str, int]
 def _parse(body: bytes, separator: str, newline: str) -> pl.DataFrame:
     try:
         cells = pl.read_csv(
-            body.lstrip(b"\r\n"),
+            BLANK_START.sub(b"", body, count=1),
             has_header=False,
             infer_schema=False,
             separator=separator,
@@ -95,7 +102,7 @@ def _parse(body: bytes, separator: str, newline: str) -> pl.DataFrame:
             f"a row has extra cells or a stray quote ({str(error).splitlines()[0]}). {WAY_OUT}"
         ) from None
     if cells.width == 1:  # an empty line is this table's missing value
-        if cells.to_series().str.contains("[,;\t]").mean() == 1:
+        if cells.to_series().str.contains("[,;\t]").sum() > 0.9 * cells.height:
             raise OptsplitError(f"its lines differ in their number of cells. {WAY_OUT}")
         return cells
     is_blank = pl.all().str.strip_chars().fill_null("") == ""

@@ -43,6 +43,7 @@ class LazyFrame(Frame):
             return
         count = self.native.select(pl.len()).collect().item()
         limits.check(count, limits.ROWS, "rows", "Use a Dask frame.")
+        keys = keys or list(self.header.keys)[:1]  # something must count the rows
         self._key = self._hash(keys)
         self._loaded = self.native.select(*self._columns(keys), self._key.alias(KEY)).collect()
 
@@ -56,7 +57,7 @@ class LazyFrame(Frame):
             for key, column in zip(keys, self._columns(keys), strict=True)
             if schema[key] != pl.Object
         ]
-        return pl.struct(fields).hash()
+        return pl.struct(fields).hash() if fields else pl.repeat(0, pl.len(), dtype=pl.UInt64)
 
     def read(self, key: str, rows: Array | None = None) -> Column:
         series = self._loaded.get_column(key)

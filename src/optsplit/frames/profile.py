@@ -98,6 +98,18 @@ class Profile:
             return self.levels is None or len(self.levels) > 1
         return self.high > self.low
 
+    @property
+    def is_constant(self) -> bool:
+        return not self.present or not (self.varies or self.missing)
+
+    @property
+    def fingerprint(self) -> tuple[float, ...]:
+        """Tells most columns apart, whatever the order of their rows."""
+        is_exact = self.is_whole and self.present * max(self.high, -self.low) < 2**40
+        total = round(self.mean * self.present) if is_exact else 0
+        counts = () if self.counts is None else self.counts[:100].tolist()
+        return (self.low, self.high, self.missing, total, *counts)
+
     def standardise(self, values: Array) -> Array:
         """Mean 0 and variance 1, with missing values at the mean."""
         scaled = (values - self.mean) / (self.sd if self.varies else 1.0)
@@ -107,7 +119,7 @@ class Profile:
         """Why the column cannot inform a model, if it cannot."""
         if self.kind == "nested":
             return "nested values"
-        if not self.present or not (self.varies or self.missing):
+        if self.is_constant:
             return "constant"
         if self.kind == "category":
             return self._why_text_is_useless()

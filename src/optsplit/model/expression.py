@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from optsplit.errors import OptsplitError, listing, suggestion
 from optsplit.frames.column import Column, Columns
@@ -74,11 +75,19 @@ class Expression:
         label += " " * (label in scope.header.keys)  # a column may be named like an expression
         return cls(label, keys, ast.unparse(body), binder.names, tuple(binder.calls))
 
+    @property
+    def runs_users_code(self) -> bool:
+        return any(call.endswith("()") for call in self.calls)
+
     def evaluate(self, columns: Columns) -> dict[str, Column]:
         """The factor's columns. A row that lacks one of its inputs is missing in each."""
         inputs = [columns[key] for key in self.keys]
         present = ~np.logical_or.reduce([column.missing for column in inputs])
-        variables = {f"_{i}": column[present].decoded() for i, column in enumerate(inputs)}
+        variables: dict[str, Any] = {
+            f"_{i}": column[present].decoded() for i, column in enumerate(inputs)
+        }
+        if self.runs_users_code:  # which expects what patsy would hand it
+            variables = {name: pd.Series(values) for name, values in variables.items()}
         try:
             with np.errstate(all="ignore"):
                 value = eval(self.code or "_0", {**(self.names or {}), **variables})

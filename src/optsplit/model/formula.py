@@ -73,14 +73,14 @@ class Formula:
             pending.extend(reversed(node.args))
             if node.type != "PYTHON_EXPR":
                 continue
-            written = self.text[node.origin.start : node.origin.end].strip()
+            written = self.text[node.token.origin.start : node.token.origin.end].strip()
             if written == ".":
                 self.has_dot = True
                 continue
             try:
                 expression = Expression.parse(written, self.scope)
             except OptsplitError as error:
-                raise self._error(str(error), node.origin) from None
+                raise self._error(str(error).removeprefix("formula: "), node.origin) from None
             self.expressions[expression.label] = expression
             self._labels[id(node)] = expression.label
 

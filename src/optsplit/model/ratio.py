@@ -38,9 +38,9 @@ class Ratio:
     #: The number of rows, if there was data.
     n_rows: int | None = None
     #: ``"numeric"`` or ``"classes"`` for each response.
-    responses: dict[str, str] = field(default_factory=dict)
+    responses: dict[str, str] = field(default_factory=dict, hash=False)
     #: The columns that cannot inform a model, each with the reason.
-    carried: dict[str, str] = field(default_factory=dict)
+    carried: dict[str, str] = field(default_factory=dict, hash=False)
     #: Anything else worth knowing about the estimate.
     notes: tuple[str, ...] = ()
 
@@ -71,6 +71,7 @@ class Ratio:
         """The result as plain values, ready for JSON."""
         return {
             **vars(self),
+            "p": int(self.p) if self.p == int(self.p) else float(self.p),
             "gamma": self.gamma,
             "terms": list(self.terms),
             "path": [step._asdict() for step in self.path],

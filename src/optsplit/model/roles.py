@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from optsplit.errors import OptsplitError
 from optsplit.frames.column import Column, Columns
@@ -24,17 +24,12 @@ class Roles:
     terms: tuple[Term, ...]
     expressions: Mapping[str, Expression]
     constraints: Mapping[str, tuple[str, ...]]
-    carried: Mapping[str, str] = field(default_factory=dict)
+    in_use: list[str]  # the columns on which rows count as equal, sorted by content
+    carried: Mapping[str, str]
 
     @property
     def predictors(self) -> list[str]:
         return list(dict.fromkeys(label for term in self.terms for label in term))
-
-    @property
-    def in_use(self) -> list[str]:
-        """The columns on which two rows count as equal."""
-        labels = [*self.predictors, *self.responses]
-        return list(dict.fromkeys(key for label in labels for key in self.expressions[label].keys))
 
     @property
     def response_keys(self) -> list[str]:
@@ -44,22 +39,24 @@ class Roles:
     def constraint_keys(self) -> list[str]:
         return list(dict.fromkeys(key for keys in self.constraints.values() for key in keys))
 
-    def derive(self, columns: Columns) -> dict[str, Column]:
-        """The columns that the formula computes."""
+    def derive(self, columns: Columns, by_users_code: bool = False) -> dict[str, Column]:
+        """The columns that the formula computes, either with listed functions or with others."""
         derived: dict[str, Column] = {}
-        for label in (*self.predictors, *self.responses):
-            if self.expressions[label].code is not None:
-                derived |= self.expressions[label].evaluate(columns)
+        for expression in self.expressions.values():
+            if expression.code is not None and expression.runs_users_code == by_users_code:
+                derived |= expression.evaluate(columns)
         return derived
 
     def balanced(self, profiles: Mapping[str, Profile]) -> list[str]:
         """The predictors' variables, each as a category if the formula makes it one."""
-        found: list[str] = []
+        found: dict[str, list[str]] = {key: [] for key in self.in_use}
         for label in self.predictors:
             keys = self.expressions[label].keys
             is_category = label in profiles and profiles[label].kind == "category"
-            found += [label] if is_category and len(keys) == 1 else keys
-        return [key for key in dict.fromkeys(found) if profiles[key].why_useless() != "constant"]
+            for key in keys:
+                found[key].append(label if is_category and len(keys) == 1 else key)
+        names = dict.fromkeys(name for each in found.values() for name in each)
+        return [name for name in names if not profiles[name].is_constant]
 
     def response_columns(self, profiles: Mapping[str, Profile]) -> list[str]:
         return [name for label in self.responses for name in columns_of(label, profiles)]
@@ -139,20 +136,19 @@ class Request:
             carried = {key: why for key, why in carried.items() if why != "row counter"}
         dot = [key for key in self.others if key not in carried]
         terms = self.formula.terms(dot) if self.formula else [(), *((key,) for key in dot)]
-        roles = Roles(self.responses, tuple(terms), self.expressions, self.constraints)
-        for label in roles.predictors:
-            if label in self.responses:
-                raise OptsplitError(f"{label!r} is on both sides of the formula. Remove one.")
-        used = dict.fromkeys(roles.in_use)
+        predictors = dict.fromkeys(label for term in terms for label in term)
+        for label in predictors.keys() & set(self.responses):
+            raise OptsplitError(f"{label!r} is on both sides of the formula. Remove one.")
+        expressions = {label: self.expressions[label] for label in (*predictors, *self.responses)}
+        used = dict.fromkeys(key for each in expressions.values() for key in each.keys)
         for key in used:
             if key in self.excluded:
                 raise OptsplitError(f"{key!r} is both in the formula and in exclude. Choose one.")
             check_usable(key, profiles[key])
-        expressions = {
-            label: self.expressions[label] for label in (*roles.predictors, *self.responses)
-        }
+        # Sorted by content, so that neither the columns' names nor their order moves a row.
+        in_use = sorted(used, key=lambda key: profiles[key].fingerprint)
         carried = {key: why for key, why in carried.items() if key not in used}
-        return Roles(self.responses, roles.terms, expressions, self.constraints, carried)
+        return Roles(self.responses, tuple(terms), expressions, self.constraints, in_use, carried)
 
 
 def check_usable(key: str, profile: Profile) -> None:

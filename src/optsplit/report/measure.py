@@ -25,7 +25,12 @@ def build_report(prepared: Prepared, labels: Array, parts: Sequence[str]) -> Rep
     table, model = prepared.table, prepared.model
     masks = {part: labels == code for code, part in enumerate(parts)}
     predictors = prepared.roles.balanced(table.profiles)
-    names = list(dict.fromkeys([*model.responses, *predictors]))
+    position = prepared.frame.header.keys
+    names = [
+        *model.responses,
+        *sorted(predictors, key=lambda name: position.get(name, len(position))),
+    ]
+    names = list(dict.fromkeys(names))
     compared = table.workers.map(
         lambda name: compare_column(name, table.columns[name], table.profiles[name], masks), names
     )
