@@ -57,7 +57,7 @@ def ratio_curve(p: float, best: float, n_rows: int | None, ax: Axes | None) -> A
     )
     for share, label, marker, colour in marks:
         ax.plot(share, theory.large_n(p, n_rows, share), marker, color=colour, label=label)
-        ax.axvline(share, color=colour, linestyle=":", linewidth=1)
+        ax.axvline(share, ymax=0.7, color=colour, linestyle=":", linewidth=1)
     ax.set(
         xlabel="gamma (share of rows tested)",
         ylabel="E[Ê²] / σ⁴, for large N",
@@ -93,9 +93,8 @@ def score_boxes(scores: Mapping[str, Array], metric: str, ax: Axes | None) -> Ax
     ax.set_xticks(range(1, len(scores) + 1), [_plain(name, 18) for name in scores])
     ax.set(
         ylabel=_plain(metric),
-        title="Split-to-split spread only, not the uncertainty about new data",
+        title="Split-to-split spread only",
     )
-    ax.title.set_fontsize(10)
     return ax
 
 

@@ -65,7 +65,7 @@ def _compare_numbers(
     if profile.is_whole and high - low <= PLOTTED_BINS:
         edges = low - 0.5 + np.arange(high - low + 2)
     else:
-        edges = np.linspace(low, high, PLOTTED_BINS + 1)
+        edges = np.linspace(low, high, int(np.clip(len(test) ** 0.5, 5, PLOTTED_BINS)) + 1)
     shares = {
         part: np.diff([0, *np.searchsorted(each, edges[1:-1]), len(each)]) / max(len(each), 1)
         for part, each in values.items()

@@ -106,6 +106,7 @@ def _match_of_model(prepared: Prepared, masks: Mapping[str, Array]) -> float:
 
 def _leading_components(points: Array, masks: Mapping[str, Array]) -> dict[str, Array]:
     shown = slice(None, None, len(points) // PLOTTED_ROWS + 1)  # the table's order is random
-    sample = np.pad(points[shown], ((0, 0), (0, 2))).astype(float)
+    # Clipped, or a rare level's large code would make a component of its own.
+    sample = np.pad(points[shown].clip(-4, 4), ((0, 0), (0, 2))).astype(float)
     scores = sample @ np.linalg.eigh(sample.T @ sample)[1][:, :-3:-1]
     return {part: scores[mask[shown]] for part, mask in masks.items()}
