@@ -112,7 +112,11 @@ class Options:
         "Where the search goes: backward or both from the full model, forward from the "
         "intercept. auto is both unless the data is too wide.",
     )
-    p: float | None = _option(None, "Use this number of parameters instead of an estimate.")
+    p: float | None = _option(
+        None,
+        "Use this number of parameters instead of an estimate. A split still fits the model for "
+        "its residuals, unless response is joint or ignore.",
+    )
     estimator: Any = _option(
         None, "Use this scikit-learn-style estimator's effective degrees of freedom as p."
     )

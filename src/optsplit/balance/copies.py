@@ -1,35 +1,18 @@
-"""Find the rows that are copies or near-copies of each other, beyond what chance explains."""
+"""Decide whether equal rows are copies or ordinary, and add the near-copies."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Mapping
-from dataclasses import dataclass
-
 import numpy as np
 
-from optsplit import kernels
-from optsplit.arrays import Array, dense_codes, linked_sets, spans
-from optsplit.balance import leaves
-from optsplit.balance.encoding import Encoding, most_width
+from optsplit.arrays import Array
+from optsplit.balance.near_copies import (
+    Copies,
+    find_near_copies,
+    shuffle_column,
+)
 from optsplit.frames.column import Column
 from optsplit.frames.ordering import count_distinct, hash_rows
-from optsplit.frames.profile import Profile
 from optsplit.frames.table import Table
-from optsplit.workers import Workers
-
-NEIGHBOURS = 12  # so up to 11 measurements of one thing are recognised
-LEAF_SIZE = 128
-PROBED_NODES = 40
-GAPS = (0.35, 0.1, 0.02)  # how much nearer a copy is than the next row
-NEAR = 0.2  # in standard deviations for each column
-EXCESS = 4
-
-
-@dataclass(frozen=True)
-class Copies:
-    codes: Array | None = None  # shared by the rows that must stay together
-    radius: float = 0.0  # within which rows are near-copies
 
 
 def find_copies(
@@ -45,13 +28,17 @@ def find_copies(
         return Copies()
     repeats = table.n_rows - count_distinct(hashes)
     if not repeats:
-        return _near_copies(table, in_use, None, radius)
+        return find_near_copies(table, in_use, None, radius)
     by_chance = _shuffled_repeats(table, in_use, in_use)
     is_first = np.append(True, hashes[1:] != hashes[:-1])
     exact = np.cumsum(is_first) - 1
     # Where equal rows are ordinary the table is discrete, and nearness means nothing.
     is_discrete = by_chance > 0.01 * table.n_rows
-    near = Copies() if is_discrete and not radius else _near_copies(table, in_use, is_first, radius)
+    near = (
+        Copies()
+        if is_discrete and not radius
+        else find_near_copies(table, in_use, is_first, radius)
+    )
     if near.codes is not None:
         return Copies(near.codes[exact], near.radius)
     has_single_rows = np.count_nonzero(np.bincount(exact) == 1) > 0.02 * table.n_distinct
@@ -61,19 +48,6 @@ def find_copies(
     return Copies(exact if mode == "together" or repeats > 2 * by_chance else None)
 
 
-def copy_encoding(in_use: list[str], profiles: Mapping[str, Profile]) -> Encoding:
-    """The coordinates in which nearness is measured."""
-    n_rows = max((profiles[key].present + profiles[key].missing for key in in_use), default=0)
-    return Encoding(in_use, profiles, most_width(n_rows))
-
-
-def _shuffled(values: Array, position: int, permutation: Array) -> Array:
-    """Rolled by its own amount, one shuffle serves as an independent one for every column."""
-    return np.roll(
-        values[permutation], 7919 * position * (position + 1) // 2 % len(values) + position, axis=0
-    )
-
-
 def _shuffled_repeats(table: Table, in_use: list[str], shuffled: list[str]) -> int:
     permutation = np.random.default_rng(0).permutation(table.n_rows)
 
@@ -81,129 +55,8 @@ def _shuffled_repeats(table: Table, in_use: list[str], shuffled: list[str]) -> i
         if in_use[position] not in shuffled:
             return table.columns[in_use[position]]
         bits = table.columns[in_use[position]].identity().view(np.int64)
-        return Column("category", _shuffled(bits, position, permutation), levels=np.empty(0))
+        return Column("category", shuffle_column(bits, position, permutation), levels=np.empty(0))
 
     hashes = hash_rows(table.workers.map(shuffle, range(len(in_use))), table.n_rows, table.workers)
     hashes.sort()
     return table.n_rows - count_distinct(hashes)
-
-
-def _near_copies(table: Table, in_use: list[str], distinct: Array | None, radius: float) -> Copies:
-    """The near-copies among the `distinct` rows."""
-    encoding = copy_encoding(in_use, table.profiles)
-    is_measured = any(
-        profile.counts is None and not profile.at_most_two_values
-        for profile in encoding.profiles.values()
-    )
-    if not radius and (not is_measured or table.n_distinct <= NEIGHBOURS + 1):
-        return Copies()
-    points = table.fill(
-        np.empty((table.n_rows, encoding.width), np.float32), encoding, encoding.full_width
-    )
-    points = points if distinct is None else points[distinct]
-    order = np.arange(len(points), dtype=np.int32)
-    radius = radius or _detect(table, encoding, points, order)
-    if not radius:
-        return Copies()
-    codes = np.empty(len(points), np.int64)
-    codes[order] = _link(points, radius, table.workers)
-    return Copies(dense_codes(codes), radius)
-
-
-def _detect(table: Table, encoding: Encoding, points: Array, order: Array) -> float:
-    """The radius of near-copies; 0 unless very near neighbours are far commoner than chance."""
-    near = NEAR * encoding.variance**0.5
-    distances = _probe(points, order, table.workers)
-    suspects = [
-        gap for gap in GAPS if _is_excess(*_count_gaps(distances, gap, near), len(distances))
-    ]
-    if not suspects:
-        return 0.0
-    # Rounded or heaped values also put rows close together, but they do so when shuffled too.
-    shuffled = _probe(_shuffle_columns(table, encoding, len(points)), order.copy(), table.workers)
-    for gap in suspects:
-        chance = _count_gaps(shuffled, gap, near)[0] * len(distances) / max(len(shuffled), 1)
-        if _is_excess(_count_gaps(distances, gap, near)[0], chance, len(distances)):
-            return _radius(distances, gap, near)
-    return 0.0
-
-
-def _shuffle_columns(table: Table, encoding: Encoding, n_rows: int) -> Array:
-    permutation = np.random.default_rng(0).permutation(table.n_rows)
-    columns = {
-        name: Column(
-            column.kind, _shuffled(column.values, position, permutation)[:n_rows], column.levels
-        )
-        for position, name in enumerate(encoding.profiles)
-        for column in [table.columns[name]]
-    }
-    shuffled = Table(columns, table.profiles, n_rows, table.workers)
-    return shuffled.fill(np.empty((n_rows, encoding.width), np.float32), encoding, encoding.width)
-
-
-def _probe(points: Array, order: Array, workers: Workers) -> Array:
-    """The nearest distances of the rows in a spread of leaves. Reorders `points` and `order`."""
-    leaf_size = LEAF_SIZE if len(points) > 4 * LEAF_SIZE else len(points)
-    node_size = max(leaf_size, len(points) // PROBED_NODES)
-    bounds = leaves.cut(points, order, np.zeros(1, int), node_size, workers).tolist()
-    found = [np.empty((0, NEIGHBOURS), np.float32)]
-    for start, stop in itertools.pairwise(bounds):
-        while stop - start > leaf_size:  # one leaf of each node is enough
-            middle = kernels.tree.bisect(points, order, start, stop)
-            start, stop = (start, middle) if 2 * middle > start + stop else (middle, stop)
-        if stop - start > NEIGHBOURS:
-            found.append(kernels.neighbours.nearest_distances(points[start:stop], NEIGHBOURS))
-    return np.vstack(found)
-
-
-def _gaps(distances: Array, gap: Array | float, near: float) -> Array:
-    """Where a row's j nearest are `near`, and nearer than the next by the factor `gap`."""
-    return (distances[:, :-1] < gap * distances[:, 1:]) & (distances[:, :-1] < near)
-
-
-def _count_gaps(distances: Array, gap: float, near: float) -> tuple[float, float]:
-    """How many rows have the gap after their j-th neighbour, and how many should; for the best j.
-
-    Among scattered points of any dimension, a gap of g after the j-th neighbour is as likely as
-    one of g ** (j / (j + 1)) after the next.
-    """
-    found = _gaps(distances, gap, near).sum(axis=0)[:-1]
-    rank = np.arange(1, NEIGHBOURS)
-    chance = _gaps(distances, gap ** ((rank - 1) / rank), near).sum(axis=0)[1:]
-    best = int(np.argmax(found - EXCESS * chance))
-    if found[best] <= EXCESS * chance[best]:
-        return 0.0, 0.0
-    return float(found[best]), float(chance[best])
-
-
-def _is_excess(found: float, chance: float, probed: int) -> bool:
-    return found >= EXCESS * chance + max(10, 0.002 * probed)
-
-
-def _radius(distances: Array, gap: float, near: float) -> float:
-    """The distance within which rows are copies."""
-    gaps = _gaps(distances, gap, near)
-    inside = distances[np.arange(len(gaps)), gaps.argmax(axis=1)][gaps.any(axis=1)]
-    typical, largest = np.quantile(inside, [0.5, 0.99])
-    return float(max(min(3.5 * typical, 1.5 * largest), 1e-6))
-
-
-def _link(points: Array, radius: float, workers: Workers) -> Array:
-    """Label the sets of copies. In a crowd, where nearness means little, only gaps count."""
-    from scipy import spatial
-
-    tree = spatial.cKDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
-
-    def neighbours(batch: slice) -> Array:
-        distances, found = tree.query(points[batch], NEIGHBOURS + 1, distance_upper_bound=radius)
-        is_gap = distances[:, 1:-1] < 0.5 * np.minimum(distances[:, 2:], 2 * radius)
-        before_gap = np.arange(NEIGHBOURS + 1) <= (is_gap.argmax(axis=1) + 1)[:, None]
-        before_gap &= is_gap.any(axis=1)[:, None]
-        rows, ranks = np.nonzero(np.isfinite(distances))
-        return np.array([rows + batch.start, found[rows, ranks], before_gap[rows, ranks]])
-
-    batches = spans(len(points), 1 << 13)
-    first, second, is_sure = np.hstack(workers.map(neighbours, batches, "Finding copies"))
-    codes = linked_sets(first, second, len(points))
-    kept = (is_sure > 0) | (np.bincount(codes)[codes[first]] <= 2 * NEIGHBOURS)
-    return codes if kept.all() else linked_sets(first[kept], second[kept], len(points))

@@ -11,7 +11,8 @@ from optsplit.arrays import Array, dense_codes, first_rows, scramble
 from optsplit.balance import audit
 from optsplit.balance.allocate import Problem, allocate
 from optsplit.balance.constraints import FREE, Constraints
-from optsplit.balance.copies import Copies, find_copies
+from optsplit.balance.copies import find_copies
+from optsplit.balance.near_copies import Copies
 from optsplit.balance.space import Space
 from optsplit.balance.support import Selector
 from optsplit.balance.units import spread_labels

@@ -113,6 +113,10 @@ class Partitions:
         check_responses(self.roles, self.profiles)
         self.reader = Reader(self.roles, self.profiles)
 
+    def numbered(self, function: Callable[[pd.DataFrame, int], Any]) -> list[Any]:
+        """Delayed calls of `function` on each partition and its number."""
+        return each(function, self.pieces, range(len(self.pieces)))
+
     def _profile(self, read: Callable[[PandasFrame], Columns]) -> tuple[int, dict[str, Profile]]:
         def summarise(partition: pd.DataFrame) -> tuple[int, dict[str, Profile]]:
             return len(partition), profile_columns(read(PandasFrame(partition)), ONE_THREAD) if len(

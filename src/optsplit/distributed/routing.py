@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import dask
 import numpy as np
@@ -13,13 +14,14 @@ import pandas as pd
 from optsplit import kernels
 from optsplit.arrays import Array, scramble
 from optsplit.balance.constraints import FREE, check_weights, read_kept
-from optsplit.balance.copies import copy_encoding
-from optsplit.distributed.partitions import Partitions, Reader, each
+from optsplit.balance.near_copies import copy_encoding
+from optsplit.distributed.partitions import Partitions, Reader, each, shuffled
 from optsplit.frames.column import Column, Columns
 from optsplit.frames.pandas_frame import PandasFrame
 
 BUCKET_CELLS = 2_500_000
 SAMPLED_PER_BUCKET = 256
+GUEST_RANGE = 2  # radii: a chain of near-copies must look the same from both sides of a plane
 
 
 def count_buckets(source: Partitions) -> int:
@@ -130,6 +132,15 @@ class Router:
     root: Plane | int | None = None  # None routes by group
     radius: float = 0.0
     linked_groups: Mapping[int, int] = field(default_factory=dict)
+
+    def with_guests(self, copy_radius: float) -> Router:
+        return replace(self, radius=GUEST_RANGE * copy_radius)
+
+    def buckets(self, source: Partitions) -> list[Any]:
+        """The delayed records of each bucket."""
+        return shuffled(
+            source.numbered(self), self(source.native._meta, 0), "bucket", self.n_buckets
+        )
 
     def __call__(self, partition: pd.DataFrame, number: int) -> pd.DataFrame:
         frame, columns, order, hashes = self.reader.ordered(partition)

@@ -11,7 +11,8 @@ import numpy as np
 from optsplit import limits
 from optsplit.arrays import Array
 from optsplit.errors import OptsplitError
-from optsplit.model.design import Candidates, Design
+from optsplit.model.candidates import Candidates
+from optsplit.model.design import Design
 from optsplit.prepare import Prepared
 
 

@@ -14,7 +14,8 @@ from optsplit.arrays import Array
 from optsplit.errors import OptsplitError
 from optsplit.frames.column import Columns
 from optsplit.frames.table import Source
-from optsplit.model.design import Candidates, Design, term_name
+from optsplit.model.candidates import Candidates
+from optsplit.model.design import Design, term_name
 from optsplit.model.least_squares import reduce_rows
 from optsplit.model.ratio import Ratio
 from optsplit.model.roles import Roles, columns_of
@@ -25,6 +26,13 @@ from optsplit.workers import single_threaded_blas
 
 COMPLETE_SHARE = 0.9  # with this many complete rows, fit on those alone, as R does
 AUTOMATIC_COLUMNS = 1_200
+SEARCH_NAMES = {
+    "aic": "stepwise AIC",
+    "bic": "stepwise BIC",
+    "cp": "stepwise Cp",
+    "aicc": "stepwise AICc",
+    None: "the full model",
+}
 
 
 @dataclass
@@ -77,46 +85,36 @@ class Model:
                     f"The response {name!r} has only one value, so there is no model to count. "
                     "Choose another column, or pass p or test_size."
                 )
-        options = self.options
         candidates, n_rows, is_expanded = self._candidates()
-        design = Design(candidates, candidates.terms)
-        supported = min(n_rows / (4 if is_expanded else 2), AUTOMATIC_COLUMNS)
-        is_wide = design.width - 1 > max(supported, 1)
-        offered = sum(map(bool, candidates.terms))
-        notes = list(candidates.notes)
         with single_threaded_blas():
-            if is_wide and options.direction == "auto" and options.criterion:
-                found, how = search_wide(self.source, candidates, n_rows), "a forward search"
-                notes.append(
-                    f"Wide data ({design.width:,} candidate columns, {n_rows:,} rows): searched up "
-                    "from the intercept, with a BIC penalty that grows with the candidates."
-                )
-            else:
-                way_out = "Leave direction and criterion at their defaults, or use fewer terms."
-                limits.check(design.width, limits.FULL_MODEL_COLUMNS, "model columns", way_out)
-                direction = "both" if options.direction == "auto" else options.direction
-                found = search(
-                    reduce_rows(self.source, design, n_rows), options.criterion, direction
-                )
-                how = (
-                    f"stepwise {options.criterion}".replace("aic", "AIC")
-                    .replace("bic", "BIC")
-                    .replace("cp", "Cp")
-                )
+            found, how, notes = self._search(candidates, n_rows, is_expanded)
         if found.exact_term:
             notes.append(
                 f"{found.exact_term} predicts the response exactly: a possible leak of the target."
             )
         terms = tuple(term_name(term) for term in found.terms if term)
-        reason = (
-            f"{how} kept {len(terms):,} of {offered:,} terms"
-            if options.criterion
-            else "every term kept"
-        )
-        last = found.path[-1]
-        return found, Ratio(
-            max(last.p, 1), terms, last.score, found.path, reason, notes=tuple(notes)
-        )
+        reason = f"{how} kept {len(terms):,} of {sum(map(bool, candidates.terms)):,} terms"
+        p, score = max(found.path[-1].p, 1), found.path[-1].score
+        return found, Ratio(p, terms, score, found.path, reason, notes=(*candidates.notes, *notes))
+
+    def _search(
+        self, candidates: Candidates, n_rows: int, is_expanded: bool
+    ) -> tuple[Selection, str, list[str]]:
+        """The selection, the name of the search that made it, and notes on that."""
+        criterion, direction = self.options.criterion, self.options.direction
+        design = Design(candidates, candidates.terms)
+        supported = min(n_rows / (4 if is_expanded else 2), AUTOMATIC_COLUMNS)
+        if criterion and direction == "auto" and design.width - 1 > max(supported, 1):
+            note = (
+                f"Wide data ({design.width:,} candidate columns, {n_rows:,} rows): searched up "
+                "from the intercept, with a BIC penalty that grows with the candidates."
+            )
+            return search_wide(self.source, candidates, n_rows), "a forward search", [note]
+        way_out = "Leave direction and criterion at their defaults, or use fewer terms."
+        limits.check(design.width, limits.FULL_MODEL_COLUMNS, "model columns", way_out)
+        reduced = reduce_rows(self.source, design, n_rows)
+        found = search(reduced, criterion, "both" if direction == "auto" else direction)
+        return found, SEARCH_NAMES[criterion], []
 
     def _candidates(self) -> tuple[Candidates, int, bool]:
         options, profiles = self.options, self.source.profiles

@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 
 from optsplit import limits
 from optsplit.errors import OptsplitError
-from optsplit.model.expression import Expression, Scope
+from optsplit.model.expression import Expression
+from optsplit.model.names import Scope
 
 Term: TypeAlias = tuple[str, ...]  # the labels of its factors; the intercept is ()
 FEWER_TERMS = "Use a lower degree, exclude columns, or write a smaller formula."

@@ -11,8 +11,9 @@ from optsplit.frames.frame import Header
 from optsplit.frames.profile import Profile
 from optsplit.frames.table import Table
 from optsplit.model import functions
-from optsplit.model.expression import Expression, Scope
+from optsplit.model.expression import Expression
 from optsplit.model.formula import Formula, Term
+from optsplit.model.names import Scope
 from optsplit.options import CONSTRAINTS, Options
 
 

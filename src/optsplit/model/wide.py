@@ -14,7 +14,8 @@ import numpy as np
 from optsplit.arrays import Array
 from optsplit.frames.column import Columns
 from optsplit.frames.table import Source
-from optsplit.model.design import Candidates, Design, multiply_rows
+from optsplit.model.candidates import Candidates
+from optsplit.model.design import Design, multiply_rows
 from optsplit.model.formula import Term
 from optsplit.model.least_squares import Fit, reduce_rows
 from optsplit.model.stepwise import Selection, search
