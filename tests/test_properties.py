@@ -67,7 +67,10 @@ def test_invariants(case):
             is_never_divided(frame.time, labels)
             and (np.diff(labels[frame.time.argsort()]) >= 0).all()
         )
-    elif "copies" not in notes and result.sizes["train"] >= 3:
+    elif (
+        "copies" not in notes
+        and len(frame) - arguments["test_size"] - arguments.get("validation", 0) >= 3
+    ):
         has_classes = result.responses == {"y": "classes"}
         assert result.sizes["test"] == arguments["test_size"]
         assert result.sizes.get("validation") == arguments.get("validation")

@@ -57,44 +57,36 @@ def allocate(
     It is given for a piece of a larger table, whose parts may be empty.
     """
     constraints, rng, n_parts = problem.constraints, selector.rng, len(sizes)
+    is_whole, is_timed = ideal is None, constraints.time is not None
+    together = constraints.groups if is_timed else _together(problem, n_parts if is_whole else 1)
     kept = np.full(problem.n_rows, FREE, np.int32) if constraints.kept is None else constraints.kept
-    if constraints.time is not None:
-        fixed = (
-            kept if constraints.groups is None else spread_labels(kept, constraints.groups, n_parts)
-        )
-        return cut_in_time(constraints, fixed, sizes)
-    is_whole = ideal is None
-    together = _together(problem, n_parts if is_whole else 1)
+    kept = spread_labels(kept, together, n_parts)
+    if is_timed:
+        return cut_in_time(constraints, kept, sizes)
+    fixed = kept
+    if problem.classes and constraints.groups is None:
+        pinned = coverage.pin_rare_classes(problem.classes, kept, sizes[0] / sum(sizes), rng)
+        fixed = spread_labels(pinned, together, n_parts)
     strata = problem.strata()
     if is_whole and len(constraints.margins) == 1:
         strata = _pool_singletons(strata)
-    fixed = kept.copy() if together is None else spread_labels(kept, together, n_parts)
-    if constraints.groups is None:
-        coverage.pin_rare_classes(problem.classes, fixed, sizes[0] / sum(sizes), rng)
-        fixed = fixed if together is None else spread_labels(fixed, together, n_parts)
-    units = Units(
-        problem.points,
-        problem.block_ends,
-        np.ones(problem.n_rows, np.int32),
-        strata,
-        fixed,
-        constraints.weights,
-    )
+    ones = np.ones(problem.n_rows, np.int32)
+    units = Units(problem.points, problem.block_ends, ones, strata, fixed, constraints.weights)
     if together is not None:
         units = merge(units, together, constraints.groups is not None)
-        if not units.strata.any():
-            strata, ideal = (
-                np.zeros_like(strata),
-                None if ideal is None else ideal.sum(axis=0, keepdims=True),
-            )
+        if not units.strata.any():  # the groups mix the strata
+            strata = np.zeros_like(strata)
+            ideal = None if ideal is None else ideal.sum(axis=0, keepdims=True)
     counts = cross_count(strata, fixed + 1, (int(strata.max()) + 1, n_parts + 1))
     ideal = quotas.proportional(counts.sum(axis=1), sizes) if ideal is None else ideal
     margins = [codes[first_rows(strata)] for codes in constraints.margins] if len(ideal) > 1 else []
     labels = _divide(units, quotas.free_quotas(ideal, counts[:, 1:], margins, rng), selector)
-    if is_whole:
-        fill_empty_parts(units, labels, np.arange(n_parts))
+    is_free = (kept if together is None else kept[first_rows(together)]) == FREE
+    filled = np.arange(n_parts if is_whole else 0)
+    fill_empty_parts(units.sizes, is_free, labels, filled)
     coverage.Coverage(units, together, labels, problem.classes, problem.levels, rng).restore()
-    return labels if together is None else np.where(fixed == FREE, labels[together], fixed)
+    fill_empty_parts(units.sizes, is_free, labels, filled)
+    return labels if together is None else np.where(kept == FREE, labels[together], kept)
 
 
 def require_groups(n_groups: int, n_parts: int) -> None:
@@ -144,9 +136,9 @@ def _divide(units: Units, table: Array, selector: Selector) -> Array:
     return labels
 
 
-def fill_empty_parts(units: Units, labels: Array, parts: Array) -> None:
+def fill_empty_parts(sizes: Array, is_free: Array, labels: Array, parts: Array) -> None:
     """Give each of `parts` that has no unit the smallest that another part can spare."""
-    for part in parts[np.bincount(labels, minlength=parts.max() + 1)[parts] == 0]:
-        spare = np.flatnonzero((np.bincount(labels)[labels] > 1) & (units.fixed == FREE))
+    for part in np.setdiff1d(parts, np.flatnonzero(np.bincount(labels))):
+        spare = np.flatnonzero((np.bincount(labels)[labels] > 1) & is_free)
         if len(spare):
-            labels[spare[units.sizes[spare].argmin()]] = part
+            labels[spare[sizes[spare].argmin()]] = part

@@ -26,8 +26,9 @@ def unseen_rows(codes: Array, in_train: Array) -> Array:
 
 def pin_rare_classes(
     classes: Sequence[Array], fixed: Array, train_share: float, rng: np.random.Generator
-) -> None:
-    """Fix to train one row of each class that is too small to be sure of a place there."""
+) -> Array:
+    """Also fix to train one row of each class that is too small to be sure of a place there."""
+    fixed = fixed.copy()
     for codes in classes:
         is_rare = np.append(np.bincount(codes + 1)[1:] * train_share < 1, False)
         if is_rare.any():
@@ -38,6 +39,7 @@ def pin_rare_classes(
             pinned = rows[np.unique(codes[rows], return_index=True)[1]]
             room = np.count_nonzero(fixed == FREE) - 2  # something must be left to test
             fixed[pinned[: max(room, 0)]] = TRAIN
+    return fixed
 
 
 @dataclass

@@ -52,8 +52,10 @@ def is_runaway(sets: Array, n_groups: int) -> bool:
     return bool(np.bincount(sets).max() > max(n_groups / 5, 10))
 
 
-def spread_labels(fixed: Array, codes: Array, n_parts: int) -> Array:
+def spread_labels(fixed: Array, codes: Array | None, n_parts: int) -> Array:
     """Free rows follow the labelled rows of their unit; where those disagree, the latest part."""
+    if codes is None:
+        return fixed
     latest = np.full(codes.max() + 1, FREE, fixed.dtype)
     for part in range(n_parts):
         latest[codes[fixed == part]] = part

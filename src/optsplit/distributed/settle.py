@@ -45,8 +45,7 @@ def meet_sizes(
         selected, movable = labels == part, labels <= part
         meet_size(units, selected, movable, int(sizes[part] - elsewhere[part]), rng)
         labels = np.where(selected, part, np.where(labels == part, 0, labels))
-    if len(rows) and not elsewhere.all():
-        fill_empty_parts(units, labels, np.flatnonzero(elsewhere == 0))
+    fill_empty_parts(rows, units.fixed == FREE, labels, np.flatnonzero(elsewhere == 0))
     moves = offered.assign(to=labels)[labels != before]
     cells = table.index.get_indexer(pd.MultiIndex.from_frame(moves[["stratum", "class"]]))
     gained, lost = (
