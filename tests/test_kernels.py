@@ -34,8 +34,9 @@ def test_energy_distance(rng, width):
 
 def test_distances_add_over_blocks(rng):
     points = rng.normal(size=(50, 6)).astype(np.float32)
-    out, scale = filled(points, [5, 6])
-    expected = cdist(points[:, :5], points[:, :5]) + cdist(points[:, 5:], points[:, 5:])
+    out, scale = filled(points, [4, 5])
+    first, second, last = (cdist(block, block) for block in np.split(points, [4, 5], axis=1))
+    expected = first + second + last**2
     assert np.abs(out - scale * expected).max() < 0.6
 
 

@@ -14,7 +14,9 @@ from optsplit.frames.profile import Profile
 from optsplit.frames.table import Table
 from optsplit.workers import single_threaded_blas
 
-ERROR_WEIGHT = 1.0
+ERROR_WEIGHT = 0.5
+SQUARED_ERROR_WEIGHT = 0.7
+SQUARED_ERROR_CAP = 12  # or one wild row would use up the distances' resolution
 RESPONSE_WEIGHT = 0.25
 # Balancing puts an outlier's nearest neighbour in the other part, which flatters a model just
 # where its errors are largest. Beyond this many standard deviations, outliers count as alike.
@@ -23,7 +25,10 @@ CAP = 2.5
 
 @dataclass(frozen=True)
 class Space:
-    """Blocks of coordinates. The distance between two rows is the sum of one for each block."""
+    """Blocks of coordinates. The distance between two rows is the sum of one for each block.
+
+    With `error_sizes` a last coordinate, outside the blocks, balances the mean squared error.
+    """
 
     predictors: Encoding
     response: Encoding | None = None
@@ -52,7 +57,7 @@ class Space:
 
     @property
     def width(self) -> int:
-        return self.predictors.width + (self.response.width + 1 if self.response else 0)
+        return self.predictors.width + (self.response.width + 2 if self.response else 0)
 
     def points(self, table: Table) -> Array:
         """One float32 row for each row of the table."""
@@ -72,14 +77,21 @@ class Space:
             encoding(chunk) * np.float32(weight / max(encoding.variance, 1) ** 0.5)
             for encoding, weight in ((self.predictors, 1.0), (self.response, RESPONSE_WEIGHT))
         ]
-        return np.column_stack([*blocks, self.error_sizes(chunk).astype(np.float32)])
+        sizes = self.error_sizes(chunk).astype(np.float32)
+        return np.column_stack([*blocks, sizes, sizes])
 
 
 def _scale_errors(points: Array) -> None:
-    """Standardise the error sizes in place; a row without a response gets their mean."""
+    """Turn the last two columns, both the error size, into it and its square, standardised."""
     sizes = points[:, -1].astype(float)
-    known = sizes[~np.isnan(sizes)]
-    if not len(known) or known.std() < 1e-6:  # an exact fit leaves only rounding noise
-        points[:, -1] = 0
-    else:
-        points[:, -1] = np.nan_to_num(ERROR_WEIGHT * (sizes - known.mean()) / known.std())
+    points[:, -2] = ERROR_WEIGHT * _standardised(sizes)
+    points[:, -1] = SQUARED_ERROR_WEIGHT * _standardised(sizes**2).clip(max=SQUARED_ERROR_CAP)
+
+
+def _standardised(values: Array) -> Array:
+    """A row without a response gets the mean. An exact fit leaves only rounding noise: zeros."""
+    is_known = ~np.isnan(values)
+    known = values[is_known]
+    if not len(known) or (spread := known.std()) < 1e-9:
+        return np.zeros(len(values))
+    return np.where(is_known, (values - known.mean()) / spread, 0)

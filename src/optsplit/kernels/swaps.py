@@ -60,11 +60,12 @@ def fill_distances(
 ) -> float:
     """Write the distances from the first len(out) `rows` to all `rows`; return their scale.
 
-    A distance is the sum of the Euclidean distances in each block of columns. With `masses`,
-    it is the squared distance between the rows' weighted images under the energy kernel.
+    A distance is the sum of the Euclidean distances in each block of columns. One more column
+    may follow the blocks: it adds its squared difference, which balances its mean alone. With
+    `masses`, a distance is the squared distance between the rows' weighted images under the energy kernel.
     """
     size, width = len(rows), points.shape[1]
-    columns = np.zeros((width + 3, size), np.float32)
+    columns = np.zeros((width + 1, size), np.float32)
     radius = np.zeros(size, np.float32)  # from the origin, which is the whole table's centre
     mass = np.ones(size, np.float32)
     reach, first = 1e-30, 0
@@ -79,6 +80,13 @@ def fill_distances(
             farthest = max(farthest, from_first)
             radius[j] += np.sqrt(from_origin + 1) if len(masses) else 0.0
         reach, first = reach + 2 * np.sqrt(farthest), end
+    mean_column, largest = columns[first], 0.0
+    if first < width:
+        for j in range(size):
+            mean_column[j] = points[rows[j], first]
+            radius[j] += mean_column[j] ** 2
+            largest = max(largest, abs(mean_column[j] - mean_column[0]))
+    reach += (2 * largest) ** 2
     if len(masses):
         heaviest, widest = 0.0, 0.0
         for j in range(size):
@@ -108,6 +116,10 @@ def fill_distances(
             for j in range(size):
                 total[j] += np.sqrt(squares[j])
             first = end
+        if first < width:
+            xi = mean_column[i]
+            for j in range(size):
+                total[j] += (mean_column[j] - xi) * (mean_column[j] - xi)
         if len(masses):
             wi, ri = mass[i], radius[i]
             for j in range(size):
