@@ -155,12 +155,13 @@ def _link(points: Array, radius: float, workers: Workers) -> Array:
     tree = spatial.cKDTree(points, leafsize=32, balanced_tree=False, compact_nodes=False)
 
     def neighbours(batch: slice) -> Array:
-        distances, found = tree.query(points[batch], NEIGHBOURS + 1, distance_upper_bound=radius)
+        asked = tree.indices[batch]  # in the tree's own order, which keeps it in cache
+        distances, found = tree.query(points[asked], NEIGHBOURS + 1, distance_upper_bound=radius)
         is_gap = distances[:, 1:-1] < 0.5 * np.minimum(distances[:, 2:], 2 * radius)
         before_gap = np.arange(NEIGHBOURS + 1) <= (is_gap.argmax(axis=1) + 1)[:, None]
         before_gap &= is_gap.any(axis=1)[:, None]
         rows, ranks = np.nonzero(np.isfinite(distances))
-        return np.array([rows + batch.start, found[rows, ranks], before_gap[rows, ranks]])
+        return np.array([asked[rows], found[rows, ranks], before_gap[rows, ranks]])
 
     batches = spans(len(points), 1 << 13)
     first, second, is_sure = np.hstack(workers.map(neighbours, batches, "Finding copies"))

@@ -56,7 +56,7 @@ class Selector:
         """The units' points and positions in leaf order, and the bounds of the leaves."""
         if self.is_random or not units.points.shape[1]:
             return None, self.rng.permutation(len(units)), np.array([0, len(units)])
-        leaf_size = _leaf_size(*units.points.shape)
+        leaf_size = _leaf_size(units)
         counts = np.bincount(units.strata)
         if len(counts) == 1:
             order, points = np.arange(len(units), dtype=np.int32), units.points.copy()
@@ -141,10 +141,12 @@ class Selector:
         self.workers.map(refine, leaves.batches(bounds, rows_in_batch), "Balancing")
 
 
-def _leaf_size(n_units: int, width: int) -> int:
-    """Time grows with the leaf. The gain from a larger one fades soonest in few dimensions."""
-    affordable = 2600 if n_units <= 6000 else 0
-    return max(affordable, 576 if width <= 4 else 768 if width <= 8 else 1200)
+def _leaf_size(units: Units) -> int:
+    """Time grows with the leaf. The gain fades soonest in few dimensions, or with a response."""
+    width = units.points.shape[1]
+    if len(units) <= 6000:
+        return 2600
+    return 576 if width <= 4 else 768 if width <= 8 or len(units.block_ends) > 1 else 1200
 
 
 def _pull(

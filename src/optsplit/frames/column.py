@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -30,7 +30,7 @@ class Column:
 
     def __getitem__(self, rows: Array | slice) -> Column:
         remainder = None if self.remainder is None else self.remainder[rows]
-        return replace(self, values=self.values[rows], remainder=remainder)
+        return Column(self.kind, self.values[rows], self.levels, remainder)
 
     @property
     def missing(self) -> Array:

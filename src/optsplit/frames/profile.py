@@ -113,7 +113,7 @@ class Profile:
     def standardise(self, values: Array) -> Array:
         """Mean 0 and variance 1, with missing values at the mean."""
         scaled = (values - self.mean) / (self.sd if self.varies else 1.0)
-        return np.nan_to_num(scaled, copy=False) if self.missing else scaled
+        return np.where(np.isnan(scaled), 0, scaled) if self.missing else scaled
 
     def why_useless(self) -> str | None:
         """Why the column cannot inform a model, if it cannot."""

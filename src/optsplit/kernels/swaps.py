@@ -98,6 +98,11 @@ def fill_distances(
     for i in range(len(out)):
         first = 0
         for end in block_ends:
+            if end == first + 1:
+                x, xi, first = columns[first], columns[first, i], end
+                for j in range(size):
+                    total[j] += abs(x[j] - xi)
+                continue
             for j in range(size):
                 squares[j] = 0
             c = first
