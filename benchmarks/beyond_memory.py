@@ -15,26 +15,31 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 from common import heading, normal, row, with_response
 from distributed import Client, LocalCluster
 
-FILE_ROWS = 250_000
-MEMORY_LIMIT = 1_000_000_000
+FILE_ROWS = 125_000
+TIGHT_MEMORY = 1_200_000_000
+# Dask's default makes glibc hand every array back to the system, and page faults then dominate.
+ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 1 << 26, "MALLOC_MMAP_THRESHOLD_": 1 << 24}
+ALLOCATOR["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # its own pool holds on to freed memory
 
 
-def write(folder, rows):
+def write(folder, rows, carried=0):
     folder.mkdir()
     for at in range(rows // FILE_ROWS):
         frame = with_response(normal(FILE_ROWS, 9, seed=at), seed=10**6 + at)
+        frame = frame.join(normal(FILE_ROWS, carried, seed=2 * 10**6 + at).add_prefix("carried_"))
         frame.to_parquet(folder / f"{at:04}.parquet", index=False, use_dictionary=False)
     return folder
 
 
 @contextmanager
-def cluster(workers):
-    settings = {"threads_per_worker": 1, "memory_limit": MEMORY_LIMIT, "host": "127.0.0.1"}
+def cluster(workers, memory="4GB"):
+    settings = {"threads_per_worker": 1, "memory_limit": memory, "host": "127.0.0.1"}
     with (
         LocalCluster(workers, dashboard_address=None, silence_logs=50, **settings) as local,
         Client(local) as client,
@@ -47,7 +52,9 @@ def cluster(workers):
 
 def label(source, out):
     start = time.perf_counter()
-    labelled = dd.read_parquet(source).optsplit.label(target="y")
+    table = dd.read_parquet(source)
+    carried = [name for name in table.columns if name.startswith("carried")]
+    labelled = table.optsplit.label(target="y", exclude=carried)
     labelled.to_parquet(out, write_index=False, overwrite=True, use_dictionary=["split"])
     return time.perf_counter() - start
 
@@ -58,7 +65,7 @@ def tested(out):
 
 def growth(folder):
     heading("rows x 10", "one worker, s", "two workers, s", "speed-up", "µs a row, two workers")
-    for rows in (2_000_000, 8_000_000):
+    for rows in (2_000_000, 4_000_000):
         source, times = write(folder / str(rows), rows), []
         for workers in (1, 2):
             with cluster(workers):
@@ -67,7 +74,7 @@ def growth(folder):
 
 
 def killed(folder):
-    source = write(folder / "in", 4_000_000)
+    source = write(folder / "in", 2_000_000)
     with cluster(2) as client:
         seconds, expected = label(source, folder / "out"), tested(folder / "out")
         before = set(client.run(os.getpid).values())
@@ -81,20 +88,21 @@ def killed(folder):
 
 
 def large(folder):
-    rows = 76_000_000
-    source = write(folder / "in", rows)
+    rows = 31_000_000
+    source = write(folder / "in", rows, carried=20)
     size = sum(path.stat().st_size for path in source.iterdir())
-    with cluster(2):
+    with cluster(2, TIGHT_MEMORY):
         seconds = label(source, folder / "out")
         counts = dd.read_parquet(folder / "out", columns=["split"]).split.value_counts().compute()
     print(
-        f"\n{rows:,} rows, {size / 1e9:.2f} GB, {size / (2 * MEMORY_LIMIT):.2f} times the "
+        f"\n{rows:,} rows, {size / 1e9:.2f} GB, {size / (2 * TIGHT_MEMORY):.2f} times the "
         "workers' memory:"
     )
     print(f"{seconds:.0f} s, {1e6 * seconds / rows:.2f} µs a row, {counts.to_dict()}")
 
 
 if __name__ == "__main__":
+    dask.config.set({f"distributed.nanny.pre-spawn-environ.{k}": v for k, v in ALLOCATOR.items()})
     for step in sys.argv[1:] or ["growth", "killed", "large"]:
         with tempfile.TemporaryDirectory() as scratch:
             {"growth": growth, "killed": killed, "large": large}[step](Path(scratch))
