@@ -41,7 +41,9 @@ def write(folder, rows, carried=0):
 def cluster(workers, memory="4GB"):
     settings = {"threads_per_worker": 1, "memory_limit": memory, "host": "127.0.0.1"}
     with (
-        LocalCluster(workers, dashboard_address=None, silence_logs=50, **settings) as local,
+        LocalCluster(
+            n_workers=workers, dashboard_address=None, silence_logs=50, **settings
+        ) as local,
         Client(local) as client,
     ):
         client.run(

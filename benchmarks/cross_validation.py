@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from optsplit.sklearn import SupportKFold
 
-SAMPLES, SEEDS = 60, 4
+SAMPLES, SEEDS = 40, 3
 
 
 def scores(learner, x, y, splitter):

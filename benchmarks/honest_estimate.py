@@ -94,7 +94,7 @@ def study(task):
     return np.reshape(errors, (len(seeds), len(SPLITTERS), -1, 2))
 
 
-def main(samples=400, first=10_000):
+def main(samples=300, first=10_000):
     tasks = [(*item, range(first, first + samples)) for item in populations().items()]
     heading("population (tails)", "learner", *SPLITTERS, "standard error of optsplit's bias")
     shares = []

@@ -146,7 +146,7 @@ def _leaf_size(units: Units) -> int:
     width = units.points.shape[1]
     if len(units) <= 6000:
         return 2600
-    return 576 if width <= 4 else 768 if width <= 8 or len(units.block_ends) > 1 else 1200
+    return 576 if width <= 8 else 768 if len(units.block_ends) > 1 else 1200
 
 
 def _pull(
