@@ -62,7 +62,7 @@ def fill_distances(
 
     A distance is the sum of the Euclidean distances in each block of columns. One more column
     may follow the blocks: it adds its squared difference, which balances its mean alone. With
-    `masses`, a distance is the squared distance between the rows' weighted images under the energy kernel.
+    `masses`, it is the squared distance between the rows' weighted images under that kernel.
     """
     size, width = len(rows), points.shape[1]
     columns = np.zeros((width + 1, size), np.float32)
