@@ -1,8 +1,8 @@
-from importlib.metadata import version
+from importlib import metadata
 
 project = "optsplit"
 copyright = "the optsplit authors"
-release = version("optsplit")
+release = metadata.version("optsplit")
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build"]
 myst_heading_anchors = 2

@@ -313,6 +313,7 @@ def refine_leaf(
         rows = rows[:size]
         _shuffle_within_cells(rows, cells, state)
         _redraw_within_cells(rows, cells, selected)
+        _shuffle_within_cells(rows, cells, state)  # or the selected rows would always move first
         chosen = np.empty(size, np.bool_)
         spare, others, size = MAX_FOLDS * count - count, size - count, 0
         for row in rows:  # leave out, at random, the rows beyond MAX_FOLDS folds
