@@ -61,3 +61,15 @@ def linked_sets(first: Array, second: Array, count: int) -> Array:
 
     graph = coo_array((np.ones(len(first), bool), (first, second)), (count, count))
     return csgraph.connected_components(graph, directed=False)[1]
+
+
+def places_in_runs(values: Array) -> Array:
+    """For each value, how many equal ones come directly before it."""
+    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    return np.arange(len(values)) - np.repeat(starts, np.diff(starts, append=len(values)))
+
+
+def shuffled_by(codes: Array, rng: np.random.Generator) -> Array:
+    """The positions sorted by code, and at random within each."""
+    order = rng.permutation(len(codes))
+    return order[stable_order(codes[order])] if codes.any() else order

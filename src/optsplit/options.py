@@ -112,13 +112,11 @@ class Options:
         "Where the search goes: backward or both from the full model, forward from the "
         "intercept. auto is both unless the data is too wide.",
     )
-    p: float | None = _option(
-        None,
-        "Use this number of parameters instead of an estimate. A split still fits the model for "
-        "its residuals, unless response is joint or ignore.",
-    )
+    p: float | None = _option(None, "Use this number of parameters instead of an estimate.")
     estimator: Any = _option(
-        None, "Use this scikit-learn-style estimator's effective degrees of freedom as p."
+        None,
+        "A scikit-learn-style estimator. Its effective degrees of freedom are p, unless test_size "
+        "is given, and a split also balances its held-out losses.",
     )
     test_size: float | None = _option(
         None, "A fraction or a count of rows, instead of the optimal ratio."
@@ -134,7 +132,7 @@ class Options:
     response: Response = _option(
         "residual",
         "How the response enters the balance: residual (equally hard rows, but no matching "
-        "errors), joint (like a predictor) or ignore.",
+        "errors), joint (with the predictors; also if no response is named) or ignore.",
     )
     groups: Names = _option(None, "Column(s): rows that share a value stay in one part.")
     strata: Names = _option(None, "Column(s): each value is shared out in proportion.")
@@ -158,6 +156,9 @@ class Options:
     # The caller's names for use in the formula. None allows only the listed safe functions.
     namespace: Mapping[str, Any] | None = field(default=None, repr=False, compare=False)
 
+    # Whether a numeric response of a few whole values is shared out as classes are.
+    shares_out_values: bool = False
+
     def __post_init__(self) -> None:
         self._check_values()
         self._check_combinations()
@@ -175,6 +176,10 @@ class Options:
     @property
     def is_published_method(self) -> bool:
         return self.method not in ("support", "random")
+
+    @property
+    def balances_losses(self) -> bool:
+        return self.method == "support" and self.response == "residual" and self.time is None
 
     def generator(self) -> np.random.Generator:
         state = self.random_state
@@ -210,11 +215,15 @@ class Options:
         for first, second, reason in (
             ("formula", "target", "both name the response"),
             ("p", "test_size", "both set the size of the test part"),
-            ("estimator", "test_size", "both set the size of the test part"),
             ("p", "estimator", "both set the number of parameters"),
         ):
             if getattr(self, first) is not None and getattr(self, second) is not None:
                 raise OptsplitError(f"{first} and {second} {reason}. Pass only one of them.")
+        if self.estimator is not None and self.test_size is not None and not self.balances_losses:
+            raise OptsplitError(
+                "estimator has nothing to do: test_size sets the size, and this split does not "
+                "balance losses. Leave it out."
+            )
         if self.criterion is None and self.direction != "auto":
             raise OptsplitError("criterion=None keeps every term, so leave out direction.")
         if self.is_published_method:

@@ -60,7 +60,7 @@ class _SideBySide(Frame):
     def options(self, **settings: Any) -> Options:
         named = {"target": "y", "groups": "groups", "strata": "stratify", "exclude": "stratify"}
         settings |= {argument: self.keys_of(piece) for argument, piece in named.items()}
-        return Options(**settings)
+        return Options(**settings, shares_out_values=True)
 
     @property
     def n_rows(self) -> int:

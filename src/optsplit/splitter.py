@@ -4,22 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from optsplit.arrays import Array
 from optsplit.balance import audit, published
 from optsplit.balance.allocate import Problem, allocate
 from optsplit.balance.constraints import Constraints
 from optsplit.balance.copies import find_copies
-from optsplit.balance.space import Space
-from optsplit.balance.support import Selector
+from optsplit.balance.space import Balance, Space
+from optsplit.balance.selection import Selector
+from optsplit.balance.units import Losses
 from optsplit.frames.table import Table
 from optsplit.learners.complexity import measure_complexity
+from optsplit.learners.held_out import predict_held_out
 from optsplit.model.estimate import Model
 from optsplit.model.ratio import Ratio
 from optsplit.model.roles import Roles
+from optsplit.options import Options
+from optsplit.panel import panel
+from optsplit.panel.outcome import Outcome
 from optsplit.prepare import Prepared
+
+FEW_VALUES = 20
 
 
 @dataclass(frozen=True)
@@ -42,23 +51,51 @@ def find_ratio(prepared: Prepared) -> Ratio | None:
 
 
 def choose_space(model: Model) -> Space:
-    options, roles, source = model.options, model.roles, model.source
-    predictors = roles.balanced(source.profiles)
-    responses = [] if options.response == "ignore" else list(model.responses)
+    options, profiles = model.options, model.source.profiles
+    names = model.roles.balanced(profiles)
+    if options.is_published_method or options.response == "joint":
+        balance = Balance.JOINT
+        names += model.responses if options.response != "ignore" else []
+    elif model.responses:
+        balance = Balance.PREDICTORS
+    else:
+        balance = Balance.SEPARATE if options.formula is None else Balance.JOINT
     if options.method == "random" or options.time is not None:
-        return Space.of([], [], source.profiles, source.n_rows)
-    uses_errors = (
-        options.response == "residual" and options.method == "support" and model.can_be_fitted
-    )
-    error_sizes = model.selection.fit.error_sizes if uses_errors else None
-    return Space.of(predictors, responses, source.profiles, source.n_rows, error_sizes)
+        names = []
+    return Space.of(balance, names, profiles, model.source.n_rows)
 
 
 def build_problem(
-    table: Table, roles: Roles, space: Space, constraints: Constraints, copies: Array | None
+    table: Table,
+    roles: Roles,
+    options: Options,
+    space: Space,
+    constraints: Constraints,
+    copies: Array | None,
+    learner: panel.Learner | None = None,
 ) -> Problem:
     classes, levels = ([each.values for each in kind.values()] for kind in roles.categories(table))
-    return Problem(space.points(table), space.block_ends, constraints, copies, classes, levels)
+    points, losses, masses = space.points(table), Losses.none(table.n_rows), constraints.weights
+    if space.balance is Balance.PREDICTORS and options.balances_losses:
+        together = copies if constraints.groups is None else constraints.groups
+        outcome = Outcome.of(table, roles, constraints.weights)
+        if len(outcome.rows):  # a Dask bucket may have no response at all
+            losses = panel.measure_losses(
+                table, roles, options.degree, outcome, points, together, learner
+            )
+            masses = None if masses is None else outcome.unexplained(masses)
+    return Problem(space.balance, points, losses, constraints, masses, copies, classes, levels)
+
+
+def _shared_out(model: Model, table: Table) -> dict[str, str]:
+    """The kind of each response, as far as its proportions go."""
+    responses = model.responses
+    if model.options.shares_out_values and len(responses) == 1:
+        [name] = responses
+        values = table.columns[name].values
+        if table.profiles[name].is_whole and len(pd.unique(values)) <= FEW_VALUES:
+            return {name: "classes"}
+    return responses
 
 
 class Splitter:
@@ -72,12 +109,15 @@ class Splitter:
             prepared.options,
         )
         constraints = Constraints.read(
-            table.columns, roles.constraints, model.responses, options.parts
+            table.columns, roles.constraints, _shared_out(model, table), options.parts
         )
         mode = "independent" if options.is_published_method else options.duplicates
         copies = find_copies(table, roles.in_use, roles.response_keys, prepared.hashes, mode).codes
         self.options, self.space = options, choose_space(model)
-        self.problem = build_problem(table, roles, self.space, constraints, copies)
+        learner = None if options.estimator is None else partial(predict_held_out, prepared)
+        self.problem = build_problem(
+            table, roles, options, self.space, constraints, copies, learner
+        )
         self.findings = Findings(model.responses, dict(prepared.roles.carried))
         self._levels = prepared.roles.categories(table)[1]
         self._order = prepared.order
@@ -111,8 +151,8 @@ class Splitter:
     @property
     def _selector(self) -> Selector:
         workers = self.options.workers.for_rows(10 * self.problem.n_rows)
-        return Selector(self._rng, workers, self.options.method == "random")
+        return Selector(self._rng, workers)
 
     @property
     def _response_width(self) -> int:
-        return self.space.predictors.width_of(self.findings.responses)
+        return self.space.encoding.width_of(self.findings.responses)

@@ -16,8 +16,18 @@ from optsplit.balance import coverage, quotas
 from optsplit.balance.chronological import cut_in_time
 from optsplit.balance.constraints import FREE, Constraints
 from optsplit.balance.sizes import meet_size
-from optsplit.balance.support import Selector
-from optsplit.balance.units import Units, is_runaway, join, merge, spread_labels
+from optsplit.balance.margins import loosen
+from optsplit.balance.selection import Selector
+from optsplit.balance.space import Balance
+from optsplit.balance.units import (
+    Losses,
+    Units,
+    is_runaway,
+    join,
+    merge_copies,
+    merge_groups,
+    spread_labels,
+)
 from optsplit.errors import OptsplitError
 
 
@@ -25,9 +35,11 @@ from optsplit.errors import OptsplitError
 class Problem:
     """Everything about the rows that the split depends on."""
 
+    balance: Balance
     points: Array  # rows x coordinates, float32
-    block_ends: Array
+    losses: Losses
     constraints: Constraints
+    masses: Array | None = None  # of the points; None if all are equal
     copies: Array | None = None
     classes: Sequence[Array] = ()  # codes of the responses, each of which must reach train
     levels: Sequence[Array] = ()  # codes of the predictors, each of which should
@@ -38,7 +50,7 @@ class Problem:
 
     def strata(self) -> Array:
         margins = self.constraints.margins
-        if len(margins) == 2:  # sorted by the first, which a systematic rounding then holds too
+        if len(margins) == 2:  # sorted by the first, so that what a stratum carries over stays near
             return np.unique(margins[0] * self.n_rows + margins[1], return_inverse=True)[1]
         return margins[0] if margins else np.zeros(self.n_rows, np.int8)
 
@@ -71,16 +83,34 @@ def allocate(
     if is_whole and len(constraints.margins) == 1:
         strata = _pool_singletons(strata)
     ones = np.ones(problem.n_rows, np.int32)
-    units = Units(problem.points, problem.block_ends, ones, strata, fixed, constraints.weights)
+    losses = problem.losses
+    units = Units(
+        problem.balance,
+        problem.points,
+        losses.means,
+        ones,
+        strata,
+        fixed,
+        losses.is_pivotal,
+        losses.rescore,
+        problem.masses,
+    )
     if together is not None:
-        units = merge(units, together, constraints.groups is not None)
+        units = (
+            merge_copies(units, together)
+            if constraints.groups is None
+            else merge_groups(units, together, constraints.margins)
+        )
         if not units.strata.any():  # the groups mix the strata
             strata = np.zeros_like(strata)
             ideal = None if ideal is None else ideal.sum(axis=0, keepdims=True)
     counts = cross_count(strata, fixed + 1, (int(strata.max()) + 1, n_parts + 1))
     ideal = quotas.proportional(counts.sum(axis=1), sizes) if ideal is None else ideal
     margins = [codes[first_rows(strata)] for codes in constraints.margins] if len(ideal) > 1 else []
-    labels = _divide(units, quotas.free_quotas(ideal, counts[:, 1:], margins, rng), selector)
+    table = quotas.free_quotas(ideal, counts[:, 1:], margins, rng)
+    if len(margins) == 2 and problem.balance is not Balance.JOINT:
+        table = loosen(table, margins, round(np.average(units.sizes, weights=units.sizes)), rng)
+    labels = _divide(units, table, selector)
     is_free = (kept if together is None else kept[first_rows(together)]) == FREE
     filled = np.arange(n_parts if is_whole else 0)
     fill_empty_parts(units.sizes, is_free, labels, filled)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -53,6 +53,11 @@ class Encoding:
     def width_of(self, names: Iterable[str]) -> int:
         return sum(self.widths.get(name, 0) for name in names)
 
+    def coordinates_of(self, names: Collection[str]) -> Array:
+        """Mask the coordinates to which any of the columns adds."""
+        is_named = np.repeat([name in names for name in self.widths], list(self.widths.values()))
+        return np.isin(np.arange(self.width), np.flatnonzero(is_named) % max(self.width, 1))
+
     def __call__(self, chunk: Columns) -> Array:
         n_rows = len(next(iter(chunk.values())).values)
         points = np.empty((n_rows, self.full_width), np.float32)
@@ -70,14 +75,21 @@ class Encoding:
                 width = self.tables[name].shape[1]
                 points[:, at : at + width] = self.tables[name].take(codes, axis=0)
                 at += width
-        if self.full_width > self.width:
-            points *= np.random.default_rng(0).choice(
-                np.array([-1, 1], np.float32), self.full_width
-            )
-            for start in range(self.width, self.full_width, self.width):
-                extra = points[:, start : start + self.width]
-                points[:, : extra.shape[1]] += extra
-        return points[:, : self.width]
+        return narrowed(points, self.width)
+
+
+def narrowed(matrix: Array, width: int) -> Array:
+    """Add the columns beyond `width` to earlier ones, in place and with random signs.
+
+    That keeps distances on average.
+    """
+    full_width = matrix.shape[1]
+    if full_width > width:
+        matrix *= np.random.default_rng(0).choice(np.array([-1, 1], np.float32), full_width)
+        for start in range(width, full_width, width):
+            extra = matrix[:, start : start + width]
+            matrix[:, : extra.shape[1]] += extra
+    return matrix[:, :width]
 
 
 def most_width(n_rows: int) -> int:

@@ -112,7 +112,8 @@ def _probe(points: Array, order: Array, workers: Workers) -> Array:
             middle = kernels.tree.bisect(points, order, start, stop)
             start, stop = (start, middle) if 2 * middle > start + stop else (middle, stop)
         if stop - start > NEIGHBOURS:
-            found.append(kernels.neighbours.nearest_distances(points[start:stop], NEIGHBOURS))
+            owners = np.arange(stop - start, dtype=np.int32)
+            found.append(kernels.neighbours.nearest(points[start:stop], owners, NEIGHBOURS)[1])
     return np.vstack(found)
 
 

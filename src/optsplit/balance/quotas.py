@@ -8,8 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from optsplit.arrays import Array
-
-EXACT_MARGIN_CELLS = 15_000
+from optsplit.balance.margins import hold_margins, sum_by
 
 
 def proportional(counts: Array, sizes: Sequence[int]) -> Array:
@@ -38,8 +37,13 @@ def free_quotas(
     if (wanted < 0).any():
         wanted = _fit_totals(np.maximum(wanted, 1e-12), free, totals)
     quotas = round_table(wanted, totals, rng)
-    if len(margins) > 1 and wanted.size <= EXACT_MARGIN_CELLS:
-        return _hold_margins(quotas, wanted, ideal - fixed, margins, rng)
+    if len(margins) < 2:
+        return quotas
+    owed = [sum_by(codes, ideal - fixed) for codes in margins]
+    # Each margin's own rounding keeps the chances equal. Where the two clash, any rounding does.
+    rounded = [round_table(sum_by(codes, wanted), totals, rng) for codes in margins]
+    for aims in (rounded, owed):
+        quotas = hold_margins(quotas, margins, aims, rng)
     return quotas
 
 
@@ -91,41 +95,3 @@ def _shortest_path(can_move: Array, excess: Array) -> list[int] | None:
         paths.extend([*path, int(part)] for part in np.flatnonzero(can_move[path[-1]] & ~seen))
         seen |= can_move[path[-1]]
     return None
-
-
-def _hold_margins(
-    quotas: Array, wanted: Array, owed: Array, margins: Sequence[Array], rng: np.random.Generator
-) -> Array:
-    """The nearest rounding to `quotas` that also holds the margins of `owed`, if there is one."""
-    from scipy import sparse
-
-    n_strata, n_parts = wanted.shape
-    strata = np.arange(n_strata)
-    groupings = [sparse.csr_array((np.ones(n_strata), (codes, strata))) for codes in margins]
-    by_margin = sparse.kron(sparse.vstack(groupings), sparse.eye_array(n_parts), format="csr")
-    ideal = by_margin @ owed.ravel()
-    if (np.abs(by_margin @ quotas.ravel() - ideal) < 1 - 1e-9).all():
-        return quotas
-
-    from scipy import optimize
-
-    exact = sparse.vstack(
-        [
-            sparse.kron(sparse.eye_array(n_strata), np.ones((1, n_parts))),
-            sparse.kron(np.ones((1, n_strata)), sparse.eye_array(n_parts)),
-        ]
-    )
-    sums = exact @ quotas.ravel()
-    solution = optimize.milp(
-        (np.where(quotas > wanted, -1, 1) * (1 + rng.random(wanted.shape))).ravel(),
-        integrality=1,
-        bounds=optimize.Bounds(np.floor(wanted + 1e-9).ravel(), np.ceil(wanted - 1e-9).ravel()),
-        constraints=[
-            (by_margin, np.floor(ideal + 1e-9), np.ceil(ideal - 1e-9)),
-            (exact, sums, sums),
-        ],
-        options={"node_limit": 20, "mip_rel_gap": 0.1},
-    )
-    return (
-        quotas if solution.x is None else np.rint(solution.x).astype(np.int64).reshape(wanted.shape)
-    )

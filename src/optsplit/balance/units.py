@@ -2,23 +2,47 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
 from optsplit.arrays import Array, cross_count, dense_codes, first_rows, linked_sets
 from optsplit.balance.constraints import FREE
+from optsplit.balance.space import Balance
 
 COMMON_SIZE = 32  # this many units of one size are enough to swap among themselves
+MIXED_SHARE = 0.02  # groups mix the strata if more of the rows differ from their group's first
+MIXED_STRATA = 32  # the commonest strata whose mix is balanced; the rest count as one
+MIX_WEIGHT = 2.0
+
+
+@dataclass(frozen=True)
+class Losses:
+    """What each row will add to a test score, as far as a panel of models can tell."""
+
+    means: Array  # rows x centred quantities, float32, whose means are to be balanced
+    is_pivotal: Array | None = None  # a large loss that hangs on one neighbour's part
+    rescore: Callable[[Array], Array] | None = None  # `means` again, given each row's fold
+
+    @classmethod
+    def none(cls, n_rows: int) -> Losses:
+        return cls(np.zeros((n_rows, 0), np.float32))
 
 
 @dataclass(frozen=True)
 class Units:
+    """Every array has one entry, or one row, for each unit."""
+
+    balance: Balance
     points: Array
-    block_ends: Array
+    means: Array  # centred quantities whose means are balanced over the whole table
     sizes: Array  # in rows
     strata: Array
     fixed: Array  # the part that a unit must go to, or FREE
+    is_pivotal: Array | None = None  # such a unit stays in the fold that it is dealt
+    rescore: Callable[[Array], Array] | None = None  # `means` again, given each unit's fold
     masses: Array | None = None  # in the balanced distribution; None if all are equal
     size_classes: Array | None = None  # units swap only within one; None if all are single rows
 
@@ -26,16 +50,10 @@ class Units:
         return len(self.sizes)
 
     def __getitem__(self, chosen: Array) -> Units:
-        arrays = {
-            name: getattr(self, name)
-            for name in ("points", "sizes", "strata", "fixed", "masses", "size_classes")
-        }
-        return replace(
-            self,
-            **{
-                name: each.take(chosen, axis=0) for name, each in arrays.items() if each is not None
-            },
-        )
+        values: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {name: each for name, each in values.items() if isinstance(each, np.ndarray)}
+        values |= {name: each.take(chosen, axis=0) for name, each in arrays.items()}
+        return Units(**values | {"rescore": None})  # which needs every row's fold
 
 
 def join(first: Array | None, second: Array | None) -> Array | None:
@@ -62,31 +80,73 @@ def spread_labels(fixed: Array, codes: Array | None, n_parts: int) -> Array:
     return np.where(fixed == FREE, latest[codes], fixed)
 
 
-def merge(rows: Units, codes: Array, are_groups: bool) -> Units:
-    """One unit for each code. A group's point holds the mean and the spread of its rows."""
-    first, sizes = first_rows(codes), np.bincount(codes).astype(np.int32)
-    masses = sizes.astype(float) if rows.masses is None else np.bincount(codes, rows.masses)
-    is_common = np.bincount(sizes)[sizes] >= (COMMON_SIZE if are_groups else 0)
-    size_classes = dense_codes(sizes * (is_common | (sizes == 1)))
-    units = replace(rows[first], sizes=sizes, masses=masses, size_classes=size_classes)
-    if not are_groups:
-        return units
+def merge_copies(rows: Units, codes: Array) -> Units:
+    """One unit for each code, at the point of its first row."""
+    return _merge(rows, codes, 0)
+
+
+def merge_groups(rows: Units, codes: Array, margins: Sequence[Array]) -> Units:
+    """One unit for each code. A group's point holds the mean and the spread of its rows.
+
+    If the groups mix the strata, there are none left, and each of `margins` is balanced as a mean.
+    """
+    units = _merge(rows, codes, COMMON_SIZE)
     weights = np.ones(len(codes)) if rows.masses is None else rows.masses + 1e-12
+    average = _adding(codes, weights / np.bincount(codes, weights)[codes])
+    centres = average @ rows.points
+    spreads = np.sqrt(np.maximum(average @ np.square(rows.points) - np.square(centres), 0))
+    points = np.hstack([centres, spreads - spreads.mean(axis=0)], dtype=np.float32)
+    units = replace(units, points=points)
+    if (units.strata[codes] != rows.strata).mean() <= MIXED_SHARE:
+        return units
+    mixes = [_mix(codes, margin) for margin in margins]
+    units = _with_means(units, units, lambda means: np.hstack([means, *mixes], dtype=np.float32))
+    return replace(units, strata=np.zeros_like(units.strata))
+
+
+def _merge(rows: Units, codes: Array, common_size: int) -> Units:
+    sizes = np.bincount(codes).astype(np.int32)
+    masses = sizes.astype(float) if rows.masses is None else np.bincount(codes, rows.masses)
+    is_common = np.bincount(sizes)[sizes] >= common_size
+    size_classes = dense_codes(sizes * (is_common | (sizes == 1)))
+    units = replace(rows[first_rows(codes)], sizes=sizes, masses=masses, size_classes=size_classes)
+    if not rows.means.shape[1]:
+        return units
+
+    def summed(means: Array) -> Array:
+        sums = _adding(codes, np.ones(len(codes))) @ means
+        return sums * (_spread(means) / _spread(sums))
+
+    return _with_means(units, rows, summed, codes)
+
+
+def _with_means(
+    units: Units, source: Units, convert: Callable[[Array], Array], codes: Array | None = None
+) -> Units:
+    """`units` with the converted means of `source`, whose entries belong to the units `codes`."""
+    rescore = source.rescore
+
+    def converted(folds: Array) -> Array:
+        assert rescore is not None
+        return convert(rescore(folds if codes is None else folds[codes]))
+
+    return replace(units, means=convert(source.means), rescore=rescore and converted)
+
+
+def _adding(codes: Array, weights: Array) -> Any:
+    """The sparse units x rows matrix that adds up each unit's weighted rows."""
     from scipy import sparse
 
-    shares = (weights / np.bincount(codes, weights)[codes]).astype(np.float32)
-    average = sparse.csc_array((shares, codes, np.arange(len(codes) + 1)))
-    means = average @ rows.points
-    spreads = np.sqrt(np.maximum(average @ np.square(rows.points) - np.square(means), 0))
-    blocks, strata = [means, spreads - spreads.mean(axis=0)], units.strata
-    if (strata[codes] != rows.strata).mean() > 0.02:  # groups mix the strata: balance the mix
-        common = np.argsort(np.argsort(-np.bincount(rows.strata), kind="stable")).clip(max=31)
-        mix = (
-            cross_count(codes, common[rows.strata], (len(sizes), common.max() + 1)) / sizes[:, None]
-        )
-        scale = np.sqrt(sum(block.var(axis=0).sum() for block in blocks) + 1e-6)
-        mix = (mix - mix.mean(axis=0)) / (mix.std(axis=0) + 1e-6)
-        blocks.append(mix * scale / np.sqrt(mix.shape[1]))
-        strata = np.zeros_like(strata)
-    points = np.hstack(blocks, dtype=np.float32)
-    return replace(units, points=points, block_ends=np.array([points.shape[1]]), strata=strata)
+    return sparse.csc_array((weights.astype(np.float32), codes, np.arange(len(codes) + 1)))
+
+
+def _spread(centred: Array) -> Array:
+    return np.sqrt(np.square(centred).mean(axis=0, dtype=float) + 1e-12).astype(np.float32)
+
+
+def _mix(codes: Array, strata: Array) -> Array:
+    """Each group's rows of each stratum, beyond its share of them: groups x strata."""
+    rank = np.argsort(np.argsort(-np.bincount(strata), kind="stable")).clip(max=MIXED_STRATA - 1)
+    counts = cross_count(codes, rank[strata], (int(codes.max()) + 1, int(rank.max()) + 1))
+    excess = counts - np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(codes)
+    return MIX_WEIGHT * excess / _spread(excess) / np.sqrt(excess.shape[1])

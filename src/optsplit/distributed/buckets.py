@@ -14,7 +14,7 @@ from optsplit.balance.constraints import FREE, Constraints
 from optsplit.balance.copies import find_copies
 from optsplit.balance.near_copies import Copies
 from optsplit.balance.space import Space
-from optsplit.balance.support import Selector
+from optsplit.balance.selection import Selector
 from optsplit.balance.units import spread_labels
 from optsplit.distributed.partitions import ONE_THREAD, Reader
 from optsplit.frames.column import Column
@@ -102,7 +102,7 @@ class BucketSplitter:
         problem = self._problem(records, table, kept, codes)
         first = records.take(first_rows(problem.strata()))
         ideal = owed.loc[pd.MultiIndex.from_frame(first[["stratum", "class"]])].to_numpy(float)
-        selector = Selector(rng, ONE_THREAD, self.options.method == "random")
+        selector = Selector(rng, ONE_THREAD)
         labels = allocate(problem, self.sizes, selector, ideal)
         together = problem.constraints.groups if codes is None else codes
         units = np.arange(len(labels)) if together is None else together
@@ -125,21 +125,26 @@ class BucketSplitter:
         self, records: pd.DataFrame, table: Table, kept: Array, copies: Array | None
     ) -> Problem:
         weights = records["weight"].to_numpy() if "weight" in records else None
+        strata, classes = (dense_codes(records[name].to_numpy()) for name in ("stratum", "class"))
         constraints = Constraints(
             groups=dense_codes(records["group"].to_numpy()) if "group" in records else None,
-            strata=dense_codes(records["stratum"].to_numpy(), records["class"].to_numpy()),
+            strata=strata if strata.any() else None,
+            classes=classes if classes.any() else None,
             weights=weights if weights is not None and weights.any() else None,
             kept=kept,
         )
-        problem = build_problem(table, self.reader.roles, self.space, constraints, copies)
+        problem = build_problem(
+            table, self.reader.roles, self.options, self.space, constraints, copies
+        )
         levels = []
         for name, column in self.reader.roles.categories(table)[1].items():
             everywhere = np.append(table.profiles[name].counts, 0)  # type: ignore[arg-type]
             here = np.bincount(column.values % len(everywhere), minlength=len(everywhere))
             levels.append(np.where((here == everywhere)[column.values], column.values, -1))
         # The quotas see to rare classes, except where groups override them.
-        classes = problem.classes if "group" in records else ()
-        return replace(problem, classes=classes, levels=levels)
+        return replace(
+            problem, classes=problem.classes if "group" in records else (), levels=levels
+        )
 
     def _fix_straddlers(self, records: pd.DataFrame, codes: Array, kept: Array) -> Array:
         """Copies that lie in two buckets take a part from their first hash, which both can see."""

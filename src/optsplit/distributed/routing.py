@@ -20,15 +20,18 @@ from optsplit.frames.column import Column, Columns
 from optsplit.frames.pandas_frame import PandasFrame
 
 BUCKET_CELLS = 2_500_000
+# Each bucket balances its own response. That shares one accident between the parts, which shifts
+# a correlation by under 0.005 at this size.
+SMALLEST_BUCKET = 15_000
 SAMPLED_PER_BUCKET = 256
 GUEST_RANGE = 2  # radii: a chain of near-copies must look the same from both sides of a plane
 
 
 def count_buckets(source: Partitions) -> int:
-    """Enough to fit in memory and to keep a few workers busy, and never just one of many."""
-    rows = int(np.clip(BUCKET_CELLS / max(len(source.profiles), 1), 10_000, 250_000))
-    spread = min(len(source.pieces), max(2, source.n_rows // 20_000), 8)
-    return max(math.ceil(source.n_rows / rows), spread if source.n_rows >= 200 else 1)
+    """Enough to fit in memory and to keep a few workers busy."""
+    rows = int(np.clip(BUCKET_CELLS / max(len(source.profiles), 1), SMALLEST_BUCKET, 250_000))
+    spread = min(len(source.pieces), source.n_rows // SMALLEST_BUCKET, 8)
+    return max(math.ceil(source.n_rows / rows), spread)
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,14 @@ def _points(reader: Reader, columns: dict[str, Column], n_rows: int) -> Array:
 
 
 def learn_planes(source: Partitions, n_buckets: int) -> tuple[Plane | int, int]:
-    """The routing tree from a small sample, and how many buckets it has."""
+    """The routing tree from a small sample, and how many buckets it has.
+
+    Predictors balanced within a range of the response would leak it. So a plane looks at the
+    response only where the predictors are all alike.
+    """
     reader = source.reader
+    encoding = copy_encoding(reader.roles.in_use, reader.profiles)
+    is_blind = ~encoding.coordinates_of(reader.roles.response_keys)
     share = min(0.2, SAMPLED_PER_BUCKET * max(n_buckets, 8) / source.n_rows)
 
     def sample(partition: pd.DataFrame) -> Array:
@@ -66,8 +75,8 @@ def learn_planes(source: Partitions, n_buckets: int) -> tuple[Plane | int, int]:
     def grow(points: Array, is_root: bool = False) -> Plane | int:
         if len(points) <= max(most, 1) or (is_root and n_buckets == 1):
             return next(numbers)
-        if points.shape[1]:
-            direction, threshold = kernels.tree.choose_plane(points, 0, len(points))
+        for seen in (points * is_blind, points) if points.shape[1] else ():
+            direction, threshold = kernels.tree.choose_plane(seen, 0, len(points))
             below = _scores(points, direction) < threshold
             if 0 < below.sum() < len(points):
                 return Plane(direction, threshold, (grow(points[below]), grow(points[~below])))

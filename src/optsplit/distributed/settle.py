@@ -12,6 +12,7 @@ from optsplit.balance import audit
 from optsplit.balance.allocate import fill_empty_parts
 from optsplit.balance.constraints import FREE
 from optsplit.balance.sizes import meet_size
+from optsplit.balance.space import Balance
 from optsplit.balance.units import Units
 from optsplit.distributed.buckets import Summary
 from optsplit.distributed.labelled import LabelledPartitions
@@ -37,9 +38,8 @@ def meet_sizes(
     before, rows = offered["label"].to_numpy(), offered["size"].to_numpy()
     labels = before.copy()
     strata = dense_codes(offered["stratum"].to_numpy(), offered["class"].to_numpy())
-    units = Units(
-        np.zeros((len(rows), 1), np.float32), np.array([1]), rows, strata, np.full(len(rows), FREE)
-    )
+    nothing = np.zeros((len(rows), 0), np.float32)
+    units = Units(Balance.JOINT, nothing, nothing, rows, strata, np.full(len(rows), FREE))
     elsewhere = table.sum().to_numpy() - np.bincount(before, rows, len(sizes))
     for part in range(len(sizes) - 1, 0, -1):
         selected, movable = labels == part, labels <= part

@@ -10,9 +10,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from optsplit.kernels import distances, farthest, kdtree, neighbours, rows, swaps, tree
+    from optsplit.kernels import distances, farthest, kdtree, neighbours, pairs, rows, swaps, tree
 
-__all__ = ["distances", "farthest", "kdtree", "neighbours", "rows", "swaps", "tree"]
+__all__ = ["distances", "farthest", "kdtree", "neighbours", "pairs", "rows", "swaps", "tree"]
 
 
 def __getattr__(name: str) -> ModuleType:

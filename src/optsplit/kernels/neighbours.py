@@ -1,36 +1,55 @@
-"""Distances to the nearest rows inside a leaf."""
+"""The nearest rows inside a leaf."""
 
 import numpy as np
 
 from optsplit.arrays import Array
 from optsplit.kernels.jit import kernel
 
+INDEX_BITS = 12  # of a squared distance's mantissa, which give way to the row's position
+MAX_ROWS = 1 << INDEX_BITS
+FAR = np.float32(1e30)
+
 
 @kernel
-def nearest_distances(points: Array, count: int) -> Array:
-    """For each row, the ascending distances to its `count` nearest other rows."""
+def nearest(points: Array, owners: Array, count: int) -> tuple[Array, Array]:
+    """For each row, its `count` nearest rows of other owners, and their distances, ascending.
+
+    Both results are rows x count. Distances have three digits. Where there is no such row, it is -1.
+    """
     size, width = points.shape
     columns = np.empty((width, size), np.float32)
     for i in range(size):
         for c in range(width):
             columns[c, i] = points[i, c]
-    nearest = np.empty((count, size), np.float32)
+    held, squares = np.empty((count, size), np.float32), np.empty(size, np.float32)
+    offers, lists = squares.view(np.int32), held.view(np.int32)  # floats >= 0 sort as their bits
     for rank in range(count):
         for j in range(size):
-            nearest[rank, j] = 1e30
-    squares = np.empty(size, np.float32)
+            held[rank, j] = FAR
     for i in range(size):
+        owner = owners[i]
         for j in range(size):
-            squares[j] = 1e30 if j == i else 0
-        for c in range(width):
-            x, xi = columns[c], points[i, c]
+            squares[j] = FAR if owners[j] == owner else np.float32(0)
+        for c in range(0, width - 1, 2):
+            x, y, xi, yi = columns[c], columns[c + 1], points[i, c], points[i, c + 1]
+            for j in range(size):
+                dx, dy = x[j] - xi, y[j] - yi
+                squares[j] = squares[j] + dx * dx + dy * dy
+        if width % 2:
+            x, xi = columns[width - 1], points[i, width - 1]
             for j in range(size):
                 squares[j] += (x[j] - xi) * (x[j] - xi)
+        for j in range(size):
+            offers[j] = (offers[j] & -MAX_ROWS) | i
         for rank in range(count):  # offer row i to every row's sorted list at once
-            held = nearest[rank]
+            line = lists[rank]
             for j in range(size):
-                held[j], squares[j] = min(held[j], squares[j]), max(held[j], squares[j])
+                line[j], offers[j] = min(line[j], offers[j]), max(line[j], offers[j])
+    rows, distances = np.empty((size, count), np.int32), np.empty((size, count), np.float32)
     for rank in range(count):
         for j in range(size):
-            nearest[rank, j] = np.sqrt(nearest[rank, j])
-    return nearest.T
+            rows[j, rank] = lists[rank, j] & (MAX_ROWS - 1) if held[rank, j] < FAR / 2 else -1
+            lists[rank, j] &= -MAX_ROWS
+        for j in range(size):
+            distances[j, rank] = np.sqrt(held[rank, j])
+    return rows, distances

@@ -1,4 +1,4 @@
-"""The first, random selection, spread evenly along the rows."""
+"""Dealing rows out, before any distance is looked at."""
 
 import numpy as np
 
@@ -31,3 +31,28 @@ def deal(sizes: Array, shares: Array, starts: Array, quotas: Array, offsets: Arr
                 credit -= size
                 owed -= size
     return selected
+
+
+@kernel
+def even_out(
+    first: Array, second: Array, folds: Array, leaves: Array, sizes: Array, excess: Array
+) -> int:
+    """Swap the folds of units first[k] and second[k] wherever that shrinks `excess`.
+
+    `excess` (leaves x folds) holds the rows beyond each fold's share of each leaf, and is kept up
+    to date. Returns the number of swaps.
+    """
+    swapped = 0
+    for pair in range(len(first)):
+        i, j = first[pair], second[pair]
+        here, there, home, away = excess[leaves[i]], excess[leaves[j]], folds[i], folds[j]
+        gain = sizes[i] * (here[home] - here[away] - sizes[i])
+        gain += sizes[j] * (there[away] - there[home] - sizes[j])
+        if gain > 1e-6 and leaves[i] != leaves[j]:
+            folds[i], folds[j] = away, home
+            here[home] -= sizes[i]
+            here[away] += sizes[i]
+            there[away] -= sizes[j]
+            there[home] += sizes[j]
+            swapped += 1
+    return swapped

@@ -9,7 +9,7 @@ import numpy as np
 
 from optsplit.arrays import Array
 from optsplit.errors import OptsplitError
-from optsplit.learners.inputs import check_estimator, fitted, inputs_of
+from optsplit.learners.inputs import check_estimator, fitted, inputs_of, predictions
 from optsplit.prepare import Prepared
 from optsplit.workers import Workers, single_threaded_blas
 
@@ -62,7 +62,7 @@ def measure_complexity(prepared: Prepared, estimator: Any, repeats: int = REPEAT
             y = (
                 inputs.y[:, None] == model.classes_ if is_classifier else inputs.y[:, None]
             ).astype(float)
-            predicted, noise = _predict(model, x), _residual_variance(x, y)
+            predicted, noise = predictions(model, x), _residual_variance(x, y)
             exact = _closed_form(model, x)
             if exact is not None:
                 draws = np.full(2, exact)
@@ -82,16 +82,6 @@ def measure_complexity(prepared: Prepared, estimator: Any, repeats: int = REPEAT
     standard_error = float(draws.std(ddof=1) / len(draws) ** 0.5)
     method = "perturbation" if exact is None else "exact"
     return Complexity(freedom, standard_error, rss / len(y), 2 * freedom * noise / len(y), method)
-
-
-def _predict(model: Any, x: Array, classes: Array | None = None) -> Array:
-    """One column of predictions, or one of probabilities for each class."""
-    if not hasattr(model, "classes_"):
-        return np.asarray(model.predict(x), float).reshape(len(x), 1)
-    classes = model.classes_ if classes is None else classes
-    if hasattr(model, "predict_proba"):
-        return np.asarray(model.predict_proba(x) @ (model.classes_[:, None] == classes))
-    return np.asarray(model.predict(x)[:, None] == classes, float)
 
 
 def _residual_variance(x: Array, y: Array) -> float:
@@ -146,7 +136,7 @@ class _Refits:
         def refit(rng: np.random.Generator) -> float:
             nudge = size * rng.choice([-1.0, 1.0], y.shape)
             model = fitted(self.estimator, self.x, (y + nudge).ravel(), self.seed)
-            return float(((_predict(model, self.x) - predicted) * nudge).sum() / size**2)
+            return float(((predictions(model, self.x) - predicted) * nudge).sum() / size**2)
 
         return np.array(self.workers.map(refit, self.generators, "Refitting"))
 
@@ -157,7 +147,7 @@ class _Refits:
         def refit(rng: np.random.Generator) -> float:
             drawn = rng.multinomial(1, chances / chances.sum(axis=1, keepdims=True))
             model = fitted(self.estimator, self.x, classes[drawn.argmax(axis=1)], self.seed)
-            followed = (_predict(model, self.x, classes) - chances) * (drawn - chances)
+            followed = (predictions(model, self.x, classes) - chances) * (drawn - chances)
             return float((followed / variances).sum())
 
         return np.array(self.workers.map(refit, self.generators, "Refitting"))

@@ -1,4 +1,4 @@
-"""The arrays that an estimator is fitted to, and a fresh copy of it."""
+"""The arrays that an estimator is fitted to, a fresh copy of it, and its predictions."""
 
 from __future__ import annotations
 
@@ -80,3 +80,13 @@ def fitted(estimator: Any, x: Array, y: Array, seed: int) -> Any:
         fresh = copy.deepcopy(estimator)
     fresh.fit(x.copy(), y.copy())
     return fresh
+
+
+def predictions(model: Any, x: Array, classes: Array | None = None) -> Array:
+    """One column of predictions, or one of probabilities for each class."""
+    if not hasattr(model, "classes_"):
+        return np.asarray(model.predict(x), float).reshape(len(x), 1)
+    classes = model.classes_ if classes is None else classes
+    if hasattr(model, "predict_proba"):
+        return np.asarray(model.predict_proba(x) @ (model.classes_[:, None] == classes))
+    return np.asarray(model.predict(x)[:, None] == classes, float)

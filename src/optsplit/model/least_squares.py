@@ -12,7 +12,6 @@ from optsplit.frames.table import Source
 from optsplit.model.design import Design
 
 WEAK = 1e-7  # below this eigenvalue, a Gram matrix has too few good digits left
-SLIGHT_LEVERAGE = 0.003  # with less on average, leaving a row out changes too little to compute
 RSS_FLOOR = 1e-12  # of the total variance
 
 
@@ -90,15 +89,3 @@ class Fit:
 
     def residuals(self, matrix: Array) -> Array:
         return matrix[self.design.width :] - self.coefficients @ matrix[: self.design.width]
-
-    def error_sizes(self, chunk: Columns) -> Array:
-        """The size of each row's leave-one-out residual; NaN where it has no response."""
-        matrix = self.design.matrix(chunk)
-        sizes = np.linalg.norm(self.residuals(matrix), axis=0)
-        if len(self.columns) > SLIGHT_LEVERAGE * self.n_rows:
-            scores = self.orthonormal(matrix)
-            leverage = np.einsum("ij,ij->j", scores, scores) * self.design.is_fitted(chunk)
-            sizes /= np.maximum(1 - leverage, 0.05)
-        for factor in self.design.responses:
-            sizes[chunk[factor.names[0]].missing] = np.nan
-        return sizes

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from optsplit.arrays import Array, spans
-from optsplit.balance.space import Space
+from optsplit.balance.space import Balance, Space
 from optsplit.frames.column import take
 from optsplit.prepare import Prepared
 from optsplit.report.columns import compare_column
@@ -36,9 +36,8 @@ def build_report(prepared: Prepared, labels: Array, parts: Sequence[str]) -> Rep
     )
     warnings = find_leaks(prepared, labels, parts)
     with single_threaded_blas():
-        points = Space.of(predictors, list(model.responses), table.profiles, table.n_rows).points(
-            table
-        )
+        measured = [*predictors, *model.responses]
+        points = Space.of(Balance.JOINT, measured, table.profiles, table.n_rows).points(table)
         train, test = (np.compress(masks[part], points, axis=0) for part in ("train", "test"))
         distance = measure_distance(train, test, prepared.options.workers)
         match = (

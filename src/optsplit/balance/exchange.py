@@ -1,0 +1,91 @@
+"""Even out the folds' means over the whole table, by a few swaps between near units.
+
+The means belong to the response. Balancing them in each leaf would balance the response jointly
+with the region. A random imbalance is only about √N, so few swaps are needed to undo it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from optsplit import kernels
+from optsplit.arrays import Array, stable_order
+from optsplit.balance.dealing import Deal
+from optsplit.balance.layout import cut_into_pieces
+from optsplit.balance.leaf_search import GREEDY_PASSES, as_potentials, fill_distances
+from optsplit.balance.space import Balance
+from optsplit.balance.units import Units
+
+BATCH = 1024  # units that swap among themselves
+PIECE = 16  # a unit comes with about this many that it may swap with
+SETTLED = 0.01  # of a random deal's squared imbalance
+RESCORINGS = 2
+FLAT = 0.25
+
+
+def match_means(units: Units, partners: Array, deal: Deal, rng: np.random.Generator) -> None:
+    """Improve `deal.folds`. Units swap only with those of the same code in `partners`."""
+    _exchange(units, units.means, partners, deal, rng)
+    if units.rescore is not None:
+        # A fold's losses also depend on which rows it keeps from the models.
+        for _ in range(RESCORINGS):
+            _exchange(units, units.rescore(deal.folds), partners, deal, rng)
+
+
+def _exchange(
+    units: Units, means: Array, partners: Array, deal: Deal, rng: np.random.Generator
+) -> None:
+    excess = _excess(means, deal)  # folds x quantities
+    squares = np.einsum("ij,ij->i", means, means)[: len(partners)]
+    at_random = squares.sum(dtype=float) * (1 - np.square(deal.shares).sum())
+    weight = _typical_distance(units)
+    for rows in _batches(squares, partners, rng):
+        moved, before, folds = means[rows], deal.folds[rows], deal.folds[rows]
+        distances = np.empty((len(rows), len(rows)), np.uint16)
+        scale = fill_distances(units, rows, distances, moved * np.float32(weight**0.5))
+        # The points add nothing to the potentials: they are balanced, and are to stay as they are.
+        potentials = as_potentials(-2 * scale * weight * np.einsum("ft,it->fi", excess, moved))
+        calm, seed = np.zeros(2 * len(rows), np.float32), rng.integers(0, 2**64, 1, np.uint64)
+        kernels.swaps.search(
+            distances, potentials, folds, partners[rows], np.zeros(GREEDY_PASSES), calm, seed
+        )
+        np.add.at(excess, folds, moved)
+        np.subtract.at(excess, before, moved)
+        deal.folds[rows] = folds
+        if np.square(excess).sum() <= SETTLED * at_random:
+            break
+
+
+def _excess(means: Array, deal: Deal) -> Array:
+    """Each fold's sums, beyond its share and what it owes the fixed units."""
+    free = means[: len(deal.folds)]
+    sums = np.column_stack([np.bincount(deal.folds, each, len(deal.sizes)) for each in free.T])
+    excess = sums - np.outer(deal.shares, sums.sum(axis=0))
+    if len(deal.held):
+        selected = np.append(np.full(len(free), deal.shares[0]), deal.held)
+        excess += np.outer(deal.duties, np.einsum("i,ij->j", selected - selected.mean(), means))
+    return excess
+
+
+def _typical_distance(units: Units) -> float:
+    """The spread of the points, against which the means are weighed."""
+    spreads = units.points[:: len(units) // BATCH + 1].std(axis=0)
+    is_city_block = units.balance is Balance.SEPARATE
+    return float(spreads.sum() if is_city_block else np.sqrt(np.square(spreads).sum())) or 1.0
+
+
+def _batches(squares: Array, partners: Array, rng: np.random.Generator) -> Iterator[Array]:
+    """Random units, sorted by partner. Those with large `squares` can mend most, and come early."""
+    urgency = squares + FLAT * squares.mean() + 1e-12
+    turns = (rng.exponential(size=len(squares)) / urgency).astype(np.float32).view(np.int32)
+    order = stable_order(turns)
+    if partners.any() and len(order) > BATCH:
+        order, pieces = cut_into_pieces(order, partners, PIECE)
+        leaders = order[np.flatnonzero(np.diff(pieces, prepend=-1))]
+        order = order[stable_order(turns[leaders][pieces])]
+    most = BATCH * (1 + int(len(order) ** 0.5 / 16))  # several times what √N imbalance needs
+    for start in range(0, min(len(order), most), BATCH):
+        rows = order[start : start + BATCH]
+        yield rows[stable_order(partners[rows])]
