@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from optsplit import kernels
-from optsplit.arrays import Array, cross_count, places_in_runs
+from optsplit.arrays import Array, cross_count, places_in_runs, shuffled_by
 
 EVENING_ROUNDS = 24
 
@@ -41,8 +41,18 @@ class Deal:
         return duties - duties.sum() * others / others.sum()
 
 
+def draw_lot(n_units: int, count: int, rng: np.random.Generator) -> bool:
+    """Whether a selection of `count` units takes the remainder."""
+    return bool(n_units % count and rng.integers(n_units) < count)
+
+
 def deal_folds(
-    sequence: Array, kinds: Array, wanted: Array, held: Array, rng: np.random.Generator
+    sequence: Array,
+    kinds: Array,
+    wanted: Array,
+    held: Array,
+    takes_remainder: bool,
+    rng: np.random.Generator,
 ) -> Deal:
     """Deal evenly along `sequence`, which lists the units sorted by kind.
 
@@ -50,7 +60,6 @@ def deal_folds(
     """
     n_units, count = len(sequence), int(wanted.sum())
     whole, left = divmod(n_units, count)
-    takes_remainder = left > 0 and bool(rng.integers(n_units) < count)
     kinds, available = kinds[sequence], np.bincount(kinds, minlength=len(wanted))
     if len(wanted) == 1:
         is_chosen = _evenly(n_units, count, rng)
@@ -101,3 +110,18 @@ def even_out_leaves(
         if swapped <= len(surplus) // 16:  # nearly every leaf is as even as it can be
             break
     deal.folds[sequence] = folds
+
+
+def conform(folds: Array, kinds: Array, model: Deal, rng: np.random.Generator) -> None:
+    """Move the fewest units, at random, for each fold to hold what it does in `model` of each kind.
+
+    Picking them by their points would tie the points to the kinds.
+    """
+    n_folds = len(model.sizes)
+    cells, n_cells = kinds * n_folds + folds, (int(kinds.max()) + 1) * n_folds
+    counts = np.bincount(cells, minlength=n_cells)
+    targets = np.bincount(kinds * n_folds + model.folds, minlength=n_cells)
+    order = shuffled_by(cells, rng)
+    leaving = order[places_in_runs(cells[order]) >= targets[cells[order]]]
+    vacancies = np.repeat(np.arange(n_cells), (targets - counts).clip(0))
+    folds[leaving] = vacancies[shuffled_by(vacancies // n_folds, rng)] % n_folds

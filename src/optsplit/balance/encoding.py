@@ -9,6 +9,7 @@ import numpy as np
 from optsplit.arrays import Array
 from optsplit.frames.column import Columns
 from optsplit.frames.profile import Profile
+from optsplit.frames.table import Table
 
 HELMERT_LEVELS = 20
 CODE_WIDTH = 8  # a category with more levels gets random codes of this width ...
@@ -19,17 +20,12 @@ class Encoding:
     """Standardised numbers, missing-value flags and Helmert contrasts, as float32.
 
     Columns beyond `most_width` are added, with random signs, to earlier ones, which keeps
-    distances on average. Numbers are held within `cap` standard deviations.
+    distances on average.
     """
 
     def __init__(
-        self,
-        names: Sequence[str],
-        profiles: Mapping[str, Profile],
-        most_width: int,
-        cap: float | None = None,
+        self, names: Sequence[str], profiles: Mapping[str, Profile], most_width: int
     ) -> None:
-        self.cap = cap
         self.profiles = {name: profiles[name] for name in names}
         self.tables: dict[str, Array] = {}  # indexed by code, or by the missing-value flag
         self.widths: dict[str, int] = {}
@@ -58,6 +54,11 @@ class Encoding:
         is_named = np.repeat([name in names for name in self.widths], list(self.widths.values()))
         return np.isin(np.arange(self.width), np.flatnonzero(is_named) % max(self.width, 1))
 
+    def of_table(self, table: Table) -> Array:
+        """One point for each row of the table."""
+        points = np.empty((table.n_rows, self.width), np.float32)
+        return table.fill(points, self, self.full_width) if self.width else points
+
     def __call__(self, chunk: Columns) -> Array:
         n_rows = len(next(iter(chunk.values())).values)
         points = np.empty((n_rows, self.full_width), np.float32)
@@ -65,10 +66,7 @@ class Encoding:
         for name, profile in self.profiles.items():
             column = chunk[name]
             if profile.counts is None:
-                scaled = profile.standardise(column.values)
-                if self.cap and not profile.at_most_two_values:
-                    scaled.clip(-self.cap, self.cap, out=scaled)
-                points[:, at] = scaled
+                points[:, at] = profile.standardise(column.values)
                 at += 1
             if name in self.tables:
                 codes = column.missing.view(np.int8) if profile.counts is None else column.values

@@ -43,11 +43,7 @@ class Layout:
             for each in np.split(leaves, [n_free])
         )
         fixed = n_free + stable_order(leaves[n_free:])
-        partners = kinds
-        if units.is_pivotal is not None:  # each is a kind of its own, and so cannot move
-            is_pivotal = units.is_pivotal[:n_free]
-            partners = np.where(is_pivotal, kinds.max() + is_pivotal.cumsum(dtype=np.int32), kinds)
-        return cls(leaves, partners, free, bounds, fixed, fixed_bounds)
+        return cls(leaves, units.partners(kinds), free, bounds, fixed, fixed_bounds)
 
     def free_in(self, leaf: int) -> Array:
         """The leaf's free units, sorted by partner."""
@@ -96,9 +92,14 @@ def _packs_of_whole_strata(strata: Array, leaf_size: int) -> tuple[Array, Array]
 
 def _count_packs(strata: Array, leaf_size: int) -> int:
     """Units swap only within their stratum, so thin strata must not be strewn over all leaves."""
-    counts = np.sort(np.bincount(strata))
-    typical = counts[np.searchsorted(np.cumsum(counts), len(strata) / 2)]
-    return int(np.clip(len(strata) // (STRATA_IN_LEAF * typical), 1, -(-len(strata) // leaf_size)))
+    packs = len(strata) // (STRATA_IN_LEAF * typical_size(strata))
+    return int(np.clip(packs, 1, -(-len(strata) // leaf_size)))
+
+
+def typical_size(codes: Array) -> int:
+    """The median, over the units, of how many share their code."""
+    counts = np.sort(np.bincount(codes))
+    return int(counts[np.searchsorted(np.cumsum(counts), len(codes) / 2)])
 
 
 def _mixed_packs(strata: Array, n_packs: int, rng: np.random.Generator) -> tuple[Array, Array]:

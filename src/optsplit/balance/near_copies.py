@@ -55,9 +55,7 @@ def find_near_copies(
     )
     if not radius and (not is_measured or table.n_distinct <= NEIGHBOURS + 1):
         return Copies()
-    points = table.fill(
-        np.empty((table.n_rows, encoding.width), np.float32), encoding, encoding.full_width
-    )
+    points = encoding.of_table(table)
     points = points if distinct is None else points[distinct]
     order = np.arange(len(points), dtype=np.int32)
     radius = radius or _detect(table, encoding, points, order)
@@ -71,14 +69,14 @@ def find_near_copies(
 def _detect(table: Table, encoding: Encoding, points: Array, order: Array) -> float:
     """The radius of near-copies; 0 unless very near neighbours are far commoner than chance."""
     near = NEAR * encoding.variance**0.5
-    distances = _probe(points, order, table.workers)
+    distances = probe(points, order, table.workers)[2]
     suspects = [
         gap for gap in GAPS if _is_excess(*_count_gaps(distances, gap, near), len(distances))
     ]
     if not suspects:
         return 0.0
     # Rounded or heaped values also put rows close together, but they do so when shuffled too.
-    shuffled = _probe(_shuffle_columns(table, encoding, len(points)), order.copy(), table.workers)
+    shuffled = probe(_shuffle_columns(table, encoding, len(points)), order.copy(), table.workers)[2]
     for gap in suspects:
         chance = _count_gaps(shuffled, gap, near)[0] * len(distances) / max(len(shuffled), 1)
         if _is_excess(_count_gaps(distances, gap, near)[0], chance, len(distances)):
@@ -97,24 +95,28 @@ def _shuffle_columns(table: Table, encoding: Encoding, n_rows: int) -> Array:
         for position, name in enumerate(encoding.profiles)
         for column in [table.columns[name]]
     }
-    shuffled = Table(columns, table.profiles, n_rows, table.workers)
-    return shuffled.fill(np.empty((n_rows, encoding.width), np.float32), encoding, encoding.width)
+    return encoding.of_table(Table(columns, table.profiles, n_rows, table.workers))
 
 
-def _probe(points: Array, order: Array, workers: Workers) -> Array:
-    """The nearest distances of the rows in a spread of leaves. Reorders `points` and `order`."""
+def probe(points: Array, order: Array, workers: Workers) -> tuple[Array, Array, Array]:
+    """The rows of a spread of leaves, their nearest rows, and the distances to those.
+
+    Reorders `points` and `order`. Rows go by their entry in `order`.
+    """
     leaf_size = LEAF_SIZE if len(points) > 4 * LEAF_SIZE else len(points)
     node_size = max(leaf_size, len(points) // PROBED_NODES)
     bounds = leaves.cut(points, order, np.zeros(1, int), node_size, workers).tolist()
-    found = [np.empty((0, NEIGHBOURS), np.float32)]
+    found = [(order[:0], np.empty((0, NEIGHBOURS), np.int32), np.empty((0, NEIGHBOURS)))]
     for start, stop in itertools.pairwise(bounds):
         while stop - start > leaf_size:  # one leaf of each node is enough
             middle = kernels.tree.bisect(points, order, start, stop)
             start, stop = (start, middle) if 2 * middle > start + stop else (middle, stop)
         if stop - start > NEIGHBOURS:
-            owners = np.arange(stop - start, dtype=np.int32)
-            found.append(kernels.neighbours.nearest(points[start:stop], owners, NEIGHBOURS)[1])
-    return np.vstack(found)
+            rows = order[start:stop]
+            nearest, distances = kernels.neighbours.nearest(points[start:stop], rows, NEIGHBOURS)
+            found.append((rows, rows[nearest], distances))
+    rows, nearest, distances = map(np.concatenate, zip(*found, strict=True))
+    return rows, nearest, distances
 
 
 def _gaps(distances: Array, gap: Array | float, near: float) -> Array:

@@ -12,9 +12,9 @@ import numpy as np
 
 from optsplit import kernels
 from optsplit.arrays import Array, dense_codes, places_in_runs, shuffled_by, stable_order
-from optsplit.balance.dealing import Deal, deal_folds, even_out_leaves
+from optsplit.balance.dealing import Deal, conform, deal_folds, draw_lot, even_out_leaves
 from optsplit.balance.exchange import match_means
-from optsplit.balance.layout import Layout
+from optsplit.balance.layout import Layout, typical_size
 from optsplit.balance.leaf_search import match_points
 from optsplit.balance.space import Balance
 from optsplit.balance.units import Units
@@ -23,6 +23,8 @@ from optsplit.workers import Workers
 THIN_BELOW = 1 / 24  # a smaller share is taken from a balanced sample ...
 THINNED_SHARE = 1 / 8  # ... that holds at least this much of the rows
 THIN_FROM = 256  # units
+FEW_STRATA = 8
+THICK_STRATUM = 250  # units; mending the counts then moves about 5% of them
 NONE_HELD = np.zeros(0)
 
 
@@ -93,23 +95,46 @@ class Selector:
         return selected
 
     def _balanced_folds(self, units: Units, kinds: Array, wanted: Array, held: Array) -> Deal:
-        layout = Layout.of(units, kinds, self.rng, self.workers)
-        deal = self._deal(units, layout, kinds, wanted, held)
-        if units.points.shape[1]:
-            match_points(units, layout, deal, self.rng, self.workers)
+        takes_remainder = draw_lot(len(kinds), int(wanted.sum()), self.rng)
+        if _is_searched_blind(units):
+            blind, alike = replace(units, strata=np.zeros_like(units.strata)), np.zeros_like(kinds)
+            total = wanted.sum(keepdims=True)
+            folds = self._match_points(blind, alike, total, held, takes_remainder).folds
+            sequence = shuffled_by(kinds, self.rng)
+            deal = deal_folds(sequence, kinds, wanted, held, takes_remainder, self.rng)
+            conform(folds, kinds, deal, self.rng)
+            deal = replace(deal, folds=folds)
+        else:
+            deal = self._match_points(units, kinds, wanted, held, takes_remainder)
         if units.means.shape[1]:
-            match_means(units, layout.partners, deal, self.rng)
+            match_means(units, units.partners(kinds), deal, self.rng)
         return deal
 
-    def _deal(self, units: Units, layout: Layout, kinds: Array, wanted: Array, held: Array) -> Deal:
-        """Folds that each have their share of every kind, and of every leaf."""
-        # Giving each leaf its share of each class would balance the two jointly.
+    def _match_points(
+        self, units: Units, kinds: Array, wanted: Array, held: Array, takes_remainder: bool
+    ) -> Deal:
+        """Folds that have their share of every kind and every leaf, and match each leaf."""
+        layout = Layout.of(units, kinds, self.rng, self.workers)
+        # Giving each leaf its share of each stratum would balance the two jointly.
         ignores_leaves = units.balance is not Balance.JOINT and units.strata.any()
         if ignores_leaves:
             sequence = shuffled_by(kinds, self.rng)
         else:
             sequence = layout.free[stable_order(kinds[layout.free])] if kinds.any() else layout.free
-        deal = deal_folds(sequence, kinds, wanted, held, self.rng)
+        deal = deal_folds(sequence, kinds, wanted, held, takes_remainder, self.rng)
         if layout.leaves.any() and (ignores_leaves or len(held)):
             even_out_leaves(deal, sequence, kinds, layout.leaves, units.sizes, self.rng)
+        if units.points.shape[1]:
+            match_points(units, layout, deal, self.rng, self.workers)
         return deal
+
+
+def _is_searched_blind(units: Units) -> bool:
+    """Whether to match the points without regard to the strata, and mend their counts afterwards.
+
+    Swaps within a stratum, which may be a class, treat its near units unlike other pairs, and so
+    leak a little. That fades as the strata get more and thinner, while mending gets costlier.
+    """
+    if units.balance is Balance.JOINT or not units.strata.any():
+        return False
+    return typical_size(units.strata) >= min(len(units) / FEW_STRATA, THICK_STRATUM)

@@ -6,14 +6,10 @@ import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from optsplit.arrays import Array
 from optsplit.balance.encoding import Encoding, most_width
 from optsplit.frames.profile import Profile
 from optsplit.frames.table import Table
-
-CAP = None
 
 
 class Balance(enum.Enum):
@@ -36,12 +32,8 @@ class Space:
     def of(
         cls, balance: Balance, names: Sequence[str], profiles: Mapping[str, Profile], n_rows: int
     ) -> Space:
-        cap = CAP if balance is Balance.PREDICTORS else None
-        return cls(balance, Encoding(names, profiles, most_width(n_rows), cap))
+        return cls(balance, Encoding(names, profiles, most_width(n_rows)))
 
     def points(self, table: Table) -> Array:
         """One float32 row for each row of the table."""
-        points = np.empty((table.n_rows, self.encoding.width), np.float32)
-        if self.encoding.width:
-            table.fill(points, self.encoding, self.encoding.full_width)
-        return points
+        return self.encoding.of_table(table)

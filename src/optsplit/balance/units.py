@@ -55,6 +55,13 @@ class Units:
         values |= {name: each.take(chosen, axis=0) for name, each in arrays.items()}
         return Units(**values | {"rescore": None})  # which needs every row's fold
 
+    def partners(self, kinds: Array) -> Array:
+        """The first units' `kinds`, but one of its own for each pivotal unit, which cannot swap."""
+        if self.is_pivotal is None:
+            return kinds
+        is_pivotal = self.is_pivotal[: len(kinds)]
+        return np.where(is_pivotal, kinds.max() + is_pivotal.cumsum(dtype=np.int32), kinds)
+
 
 def join(first: Array | None, second: Array | None) -> Array | None:
     """The codes of the rows linked, in any number of steps, by sharing a code in either."""

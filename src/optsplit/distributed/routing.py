@@ -45,12 +45,7 @@ class Plane:
 
 def _points(reader: Reader, columns: dict[str, Column], n_rows: int) -> Array:
     encoding = copy_encoding(reader.roles.in_use, reader.profiles)
-    points = np.empty((n_rows, encoding.width), np.float32)
-    return (
-        reader.table(columns, n_rows).fill(points, encoding, encoding.full_width)
-        if encoding.width
-        else points
-    )
+    return encoding.of_table(reader.table(columns, n_rows))
 
 
 def learn_planes(source: Partitions, n_buckets: int) -> tuple[Plane | int, int]:

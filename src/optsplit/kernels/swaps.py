@@ -104,8 +104,17 @@ def fill_distances(
             radii[j] = masses[j] * (radii[j] + 1)
         reach = _largest(masses) ** 2 * reach + _largest(masses) * _largest(radii)
     scale = np.float32(RESOLUTION / (reach + reach_of_means + 1e-30))
+    if is_city_block:
+        # On a grid the distances stay sums of the columns' own. Otherwise rounding would favour
+        # some combinations of discrete columns, and the search would drift far towards them.
+        for c in range(width):
+            for j in range(size):
+                columns[c, j] = np.floor(columns[c, j] * scale) / scale
+    origin = np.empty(width, np.float32)
     for i in range(len(out)):
-        _distances_from(columns, points[i], is_city_block, line)
+        for c in range(width):
+            origin[c] = columns[c, i]
+        _distances_from(columns, origin, is_city_block, line)
         if len(masses):
             mass, radius = masses[i], radii[i]
             for j in range(size):
@@ -140,6 +149,31 @@ def fold_potentials(distances: Array, folds: Array, fold_count: int) -> Array:
 
 
 @kernel
+def _own_potentials(potentials: Array, folds: Array) -> Array:
+    own = np.empty(len(folds), np.int32)
+    for j in range(len(folds)):
+        own[j] = potentials[folds[j], j]
+    return own
+
+
+@kernel
+def _swap(
+    i: int, other: int, distances: Array, potentials: Array, folds: Array, own: Array
+) -> None:
+    home, away = folds[i], folds[other]
+    folds[i], folds[other] = away, home
+    leaving, arriving = distances[i], distances[other]
+    home_sums, away_sums = potentials[home], potentials[away]
+    for j in range(len(folds)):
+        change = np.int32(np.int32(arriving[j]) - np.int32(leaving[j]))
+        home_sums[j] += change
+        away_sums[j] -= change
+        kept = np.int32(own[j] + change) if folds[j] == home else own[j]
+        own[j] = np.int32(kept - change) if folds[j] == away else kept
+    own[i], own[other] = away_sums[i], home_sums[other]
+
+
+@kernel
 def _swap_pass(
     distances: Array,
     potentials: Array,
@@ -155,9 +189,7 @@ def _swap_pass(
     which lets the search leave a local optimum.
     """
     fold_count, size = potentials.shape
-    own = np.empty(size, np.int32)
-    for j in range(size):
-        own[j] = potentials[folds[j], j]
+    own = _own_potentials(potentials, folds)
     liked, liking = np.empty(5, np.int32), np.empty(5, np.int32)
     swapped = 0
     for i in turns:
@@ -188,18 +220,7 @@ def _swap_pass(
             best = max(best, np.int32((gain << INDEX_BITS) | j))
         if best < MAX_LEAF:
             continue
-        other = start + (best & (MAX_LEAF - 1))
-        away = folds[other]
-        folds[i], folds[other] = away, home
-        leaving, arriving = distances[i], distances[other]
-        home_sums, away_sums = potentials[home], potentials[away]
-        for j in range(size):
-            change = np.int32(np.int32(arriving[j]) - np.int32(leaving[j]))
-            home_sums[j] += change
-            away_sums[j] -= change
-            kept = np.int32(own[j] + change) if folds[j] == home else own[j]
-            own[j] = np.int32(kept - change) if folds[j] == away else kept
-        own[i], own[other] = away_sums[i], home_sums[other]
+        _swap(i, start + (best & (MAX_LEAF - 1)), distances, potentials, folds, own)
         swapped += 1
     return swapped
 

@@ -43,9 +43,7 @@ class Outcome:
             codes = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))[codes]
             values = (codes[:, None] == _shown(codes)).astype(np.float32)
         else:
-            encoding = Encoding(names, table.profiles, MOST_COLUMNS)
-            values = np.empty((table.n_rows, encoding.width), np.float32)
-            values = table.fill(values, encoding, encoding.full_width)[rows]
+            values = Encoding(names, table.profiles, MOST_COLUMNS).of_table(table)[rows]
         return cls(rows, values, codes, None if weights is None else weights[rows])
 
     @property
