@@ -8,7 +8,7 @@ whatever later moves units between folds leaves their chances equal.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,7 +47,7 @@ def draw_lot(n_units: int, count: int, rng: np.random.Generator) -> bool:
 
 
 def deal_folds(
-    sequence: Array,
+    sequence: Array | slice,
     kinds: Array,
     wanted: Array,
     held: Array,
@@ -58,7 +58,7 @@ def deal_folds(
 
     wanted[k] units of kind k are to be selected, and at most half of all.
     """
-    n_units, count = len(sequence), int(wanted.sum())
+    n_units, count = len(kinds), int(wanted.sum())
     whole, left = divmod(n_units, count)
     kinds, available = kinds[sequence], np.bincount(kinds, minlength=len(wanted))
     if len(wanted) == 1:
@@ -112,16 +112,26 @@ def even_out_leaves(
     deal.folds[sequence] = folds
 
 
-def conform(folds: Array, kinds: Array, model: Deal, rng: np.random.Generator) -> None:
-    """Move the fewest units, at random, for each fold to hold what it does in `model` of each kind.
+def conform(
+    folds: Array,
+    kinds: Array,
+    wanted: Array,
+    held: Array,
+    takes_remainder: bool,
+    rng: np.random.Generator,
+) -> Deal:
+    """Move the fewest units for each of the `folds` to hold of each kind what a deal would give it.
 
-    Picking them by their points would tie the points to the kinds.
+    They are picked at random: picking them by their points would tie the points to the kinds.
     """
+    in_order = np.sort(kinds)
+    model = deal_folds(slice(None), in_order, wanted, held, takes_remainder, rng)
     n_folds = len(model.sizes)
     cells, n_cells = kinds * n_folds + folds, (int(kinds.max()) + 1) * n_folds
     counts = np.bincount(cells, minlength=n_cells)
-    targets = np.bincount(kinds * n_folds + model.folds, minlength=n_cells)
+    targets = np.bincount(in_order * n_folds + model.folds, minlength=n_cells)
     order = shuffled_by(cells, rng)
     leaving = order[places_in_runs(cells[order]) >= targets[cells[order]]]
     vacancies = np.repeat(np.arange(n_cells), (targets - counts).clip(0))
     folds[leaving] = vacancies[shuffled_by(vacancies // n_folds, rng)] % n_folds
+    return replace(model, folds=folds)

@@ -13,12 +13,12 @@ import numpy as np
 from optsplit import kernels
 from optsplit.arrays import Array, stable_order
 from optsplit.balance.dealing import Deal
-from optsplit.balance.layout import cut_into_pieces
+from optsplit.balance.layout import cut_into_pieces, typical_size
 from optsplit.balance.leaf_search import GREEDY_PASSES, as_potentials, fill_distances
 from optsplit.balance.space import Balance
 from optsplit.balance.units import Units
 
-BATCH = 1024  # units that swap among themselves
+BATCH = 512  # units that swap among themselves
 PIECE = 16  # a unit comes with about this many that it may swap with
 SETTLED = 0.01  # of a random deal's squared imbalance
 RESCORINGS = 2
@@ -27,11 +27,12 @@ FLAT = 0.25
 
 def match_means(units: Units, partners: Array, deal: Deal, rng: np.random.Generator) -> None:
     """Improve `deal.folds`. Units swap only with those of the same code in `partners`."""
-    _exchange(units, units.means, partners, deal, rng)
-    if units.rescore is not None:
-        # A fold's losses also depend on which rows it keeps from the models.
-        for _ in range(RESCORINGS):
-            _exchange(units, units.rescore(deal.folds), partners, deal, rng)
+    if units.rescore is None:
+        _exchange(units, units.means, partners, deal, rng)
+        return
+    # A fold's losses also depend on which rows it keeps from the models, and so on each swap.
+    for _ in range(RESCORINGS):
+        _exchange(units, units.rescore(deal.folds), partners, deal, rng)
 
 
 def _exchange(
@@ -42,7 +43,7 @@ def _exchange(
     at_random = squares.sum(dtype=float) * (1 - np.square(deal.shares).sum())
     weight = _typical_distance(units)
     for rows in _batches(squares, partners, rng):
-        moved, before, folds = means[rows], deal.folds[rows], deal.folds[rows]
+        moved, before, folds = np.ascontiguousarray(means[rows]), deal.folds[rows], deal.folds[rows]
         distances = np.empty((len(rows), len(rows)), np.uint16)
         scale = fill_distances(units, rows, distances, moved * np.float32(weight**0.5))
         # The points add nothing to the potentials: they are balanced, and are to stay as they are.
@@ -81,11 +82,11 @@ def _batches(squares: Array, partners: Array, rng: np.random.Generator) -> Itera
     urgency = squares + FLAT * squares.mean() + 1e-12
     turns = (rng.exponential(size=len(squares)) / urgency).astype(np.float32).view(np.int32)
     order = stable_order(turns)
-    if partners.any() and len(order) > BATCH:
+    if len(order) > BATCH and typical_size(partners) * BATCH < PIECE * len(order):
         order, pieces = cut_into_pieces(order, partners, PIECE)
         leaders = order[np.flatnonzero(np.diff(pieces, prepend=-1))]
         order = order[stable_order(turns[leaders][pieces])]
-    most = BATCH * (1 + int(len(order) ** 0.5 / 16))  # several times what √N imbalance needs
+    most = BATCH * (1 + int(len(order) ** 0.5 / 8))  # several times what √N imbalance needs
     for start in range(0, min(len(order), most), BATCH):
         rows = order[start : start + BATCH]
         yield rows[stable_order(partners[rows])]

@@ -20,6 +20,11 @@ from optsplit.workers import Workers
 
 # With this many strata in a leaf, knowing the leaf tells 2% of the response at most.
 STRATA_IN_LEAF = 48
+LEAF_SIZES = {  # for a small table, for few dimensions, and otherwise
+    Balance.JOINT: (2600, 576, 1200),
+    Balance.PREDICTORS: (1300, 384, 512),
+    Balance.SEPARATE: (2600, 576, 768),
+}
 
 
 @dataclass(frozen=True)
@@ -75,11 +80,8 @@ def _leaf_of_each(units: Units, rng: np.random.Generator, workers: Workers) -> A
 
 def _leaf_size(units: Units) -> int:
     """Time grows with the leaf. The gain fades soonest in few dimensions, or with a response."""
-    if len(units) <= 6000:
-        return 2600
-    if units.points.shape[1] <= 8:
-        return 576
-    return 1200 if units.balance is Balance.JOINT else 768
+    small, narrow, wide = LEAF_SIZES[units.balance]
+    return small if len(units) <= 6000 else narrow if units.points.shape[1] <= 8 else wide
 
 
 def _packs_of_whole_strata(strata: Array, leaf_size: int) -> tuple[Array, Array]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,12 +19,8 @@ ANNEALING_BUDGET = 1.4e8  # pairs of rows visited
 HOTTEST, COLDEST = 0.27, 0.06
 GREEDY_PASSES = 8
 LARGEST_OFFSET = 1e8  # to a potential, which is an int32
-
-# Set so that pairs, and clusters of up to 16 rows in 2 to 50 columns, are divided as by chance.
 NEAR_NEIGHBOURS = 16
-FIRST_RAISE = 0.5  # of a near pair's gap
-STEERING = 0.3  # the raise's change for each factor of e by which togetherness misses chance
-STEERED_PASSES = 5
+STEERED_PASSES = 4
 
 
 def match_points(
@@ -75,23 +70,16 @@ class _Leaf:
         potentials = kernels.swaps.fold_potentials(self.distances, self.folds, len(deal.sizes))
         if len(fixed):
             potentials += as_potentials(np.outer(deal.duties, scale * self._pull(deal, fixed)))
-        state = (self.distances, potentials, self.folds)
-        if not is_steered:
-            kernels.swaps.search(*state, self.partners, temperatures, gumbel, seed)
-            return
-        # Balance pushes near units apart, which flatters a model when they share their noise,
-        # and too high a raise clumps them, which does the opposite. So steer between the two.
-        change = FIRST_RAISE
-        for _ in range(STEERED_PASSES):
-            kernels.pairs.raise_pairs(*state, pairs, gaps, change)
-            kernels.swaps.search(*state, self.partners, temperatures[-1:], gumbel, seed)
-            together = kernels.pairs.togetherness(self.folds, len(deal.sizes), pairs, gaps)
-            change = -STEERING * min(max(math.log(together), -1.0), 1.0)
+        state = (self.distances, potentials, self.folds, self.partners)
+        if is_steered:
+            kernels.swaps.steered_search(*state, pairs, gaps, STEERED_PASSES, seed)
+        else:
+            kernels.swaps.search(*state, temperatures, gumbel, seed)
 
     def _fill_and_find_pairs(self) -> tuple[float, Array, Array]:
         """The distances' scale, the near pairs, and their gaps on that scale."""
         plain = fill_distances(self.units, self.rows, self.distances, is_weighted=False)
-        pairs, gaps = kernels.pairs.near_pairs(self.distances, NEAR_NEIGHBOURS)
+        pairs, gaps = kernels.matrix.near_pairs(self.distances, NEAR_NEIGHBOURS)
         if self.units.masses is None:
             return plain, pairs, gaps
         scale = fill_distances(self.units, self.rows, self.distances)
@@ -113,7 +101,7 @@ def fill_distances(
 ) -> float:
     """Write the distances from the first len(out) `rows` to all of them; return their scale."""
     masses = units.masses[rows] if units.masses is not None and is_weighted else ()
-    return kernels.swaps.fill_distances(
+    return kernels.matrix.fill_distances(
         units.points.take(rows, axis=0),
         units.balance is Balance.SEPARATE,
         np.asarray(masses, np.float32),

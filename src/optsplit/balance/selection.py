@@ -100,10 +100,7 @@ class Selector:
             blind, alike = replace(units, strata=np.zeros_like(units.strata)), np.zeros_like(kinds)
             total = wanted.sum(keepdims=True)
             folds = self._match_points(blind, alike, total, held, takes_remainder).folds
-            sequence = shuffled_by(kinds, self.rng)
-            deal = deal_folds(sequence, kinds, wanted, held, takes_remainder, self.rng)
-            conform(folds, kinds, deal, self.rng)
-            deal = replace(deal, folds=folds)
+            deal = conform(folds, kinds, wanted, held, takes_remainder, self.rng)
         else:
             deal = self._match_points(units, kinds, wanted, held, takes_remainder)
         if units.means.shape[1]:

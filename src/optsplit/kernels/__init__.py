@@ -1,6 +1,6 @@
 """Compiled loops over arrays and scalars.
 
-Reach them as ``kernels.swaps.refine_leaf``: a module, and numba with it, loads on first use.
+Reach them as ``kernels.swaps.search``: a module, and numba with it, loads on first use.
 """
 
 from __future__ import annotations
@@ -10,9 +10,9 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from optsplit.kernels import distances, farthest, kdtree, neighbours, pairs, rows, swaps, tree
+    from optsplit.kernels import distances, farthest, kdtree, matrix, neighbours, rows, swaps, tree
 
-__all__ = ["distances", "farthest", "kdtree", "neighbours", "pairs", "rows", "swaps", "tree"]
+__all__ = ["distances", "farthest", "kdtree", "matrix", "neighbours", "rows", "swaps", "tree"]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -14,7 +14,7 @@ FAR = np.float32(1e30)
 def nearest(points: Array, owners: Array, count: int) -> tuple[Array, Array]:
     """For each row, its `count` nearest rows of other owners, and their distances, ascending.
 
-    Both results are rows x count. Distances have three digits. Where there is no such row, it is -1.
+    Both results are rows x count. A row is -1 where there are too few. Distances have three digits.
     """
     size, width = points.shape
     columns = np.empty((width, size), np.float32)
@@ -48,8 +48,20 @@ def nearest(points: Array, owners: Array, count: int) -> tuple[Array, Array]:
     rows, distances = np.empty((size, count), np.int32), np.empty((size, count), np.float32)
     for rank in range(count):
         for j in range(size):
-            rows[j, rank] = lists[rank, j] & (MAX_ROWS - 1) if held[rank, j] < FAR / 2 else -1
+            row = lists[rank, j] & (MAX_ROWS - 1)
+            rows[j, rank] = row if held[rank, j] < FAR / 2 else -1
             lists[rank, j] &= -MAX_ROWS
         for j in range(size):
             distances[j, rank] = np.sqrt(held[rank, j])
     return rows, distances
+
+
+@kernel
+def nearest_in_leaves(points: Array, owners: Array, bounds: Array, out: Array) -> None:
+    """For the rows of each leaf, write the `nearest` rows to `out`, numbered as in `points`."""
+    for leaf in range(len(bounds) - 1):
+        start, stop = bounds[leaf], bounds[leaf + 1]
+        rows = nearest(points[start:stop], owners[start:stop], out.shape[1])[0]
+        for i in range(stop - start):
+            for rank in range(out.shape[1]):
+                out[start + i, rank] = start + rows[i, rank] if rows[i, rank] >= 0 else -1

@@ -1,7 +1,6 @@
 """Swap the rows of one leaf between folds while the folds' summed energy distance falls.
 
-Distances are whole numbers, so sums are exact. Arrays have one entry for each row of the leaf
-unless their shape is given.
+Arrays have one entry for each row of the leaf, unless their shape is given.
 """
 
 import numpy as np
@@ -13,8 +12,14 @@ INDEX_BITS = 13  # a gain and its row share one int32, so one vector maximum fin
 MAX_LEAF = 1 << INDEX_BITS
 MAX_GAIN = (1 << (31 - INDEX_BITS)) - 1
 BARRED = -(1 << 29)
-RESOLUTION = 65_000  # the whole number that stands for a leaf's longest distance
+LONGEST = 65_535
 SETTLED_SHARE = 1 / 50  # a pass that moves fewer of the rows is the last
+
+# Set so that pairs, and clusters of up to 16 rows in 2 to 50 columns, are divided as by chance.
+FIRST_RAISE = 0.5  # of a near pair's gap
+STEERING = 0.3  # the raise's change for each factor of e by which togetherness misses chance
+SLIGHT_CHANGE = 0.03
+STEERED_SHARE = 1 / 8  # a pass that moves fewer of the rows is the last, if it is on course
 
 
 @kernel
@@ -22,108 +27,6 @@ def _draw(state: Array, bound: int) -> int:
     """A random integer below `bound`, from a linear congruential generator's high bits."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return int(np.int64(((state[0] >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32)))
-
-
-@kernel
-def _transposed(matrix: Array) -> Array:
-    size, width = matrix.shape
-    columns = np.empty((width, size), np.float32)
-    for i in range(size):
-        for c in range(width):
-            columns[c, i] = matrix[i, c]
-    return columns
-
-
-@kernel
-def _add_squares(columns: Array, origin: Array, sums: Array) -> None:
-    """Add each row's squared distance from `origin`. `columns` is coordinates x rows."""
-    c = 0
-    while c + 3 <= len(columns):  # three columns a pass: the loop is bound by memory traffic
-        x, y, z = columns[c], columns[c + 1], columns[c + 2]
-        xi, yi, zi = origin[c], origin[c + 1], origin[c + 2]
-        for j in range(len(sums)):
-            dx, dy, dz = x[j] - xi, y[j] - yi, z[j] - zi
-            sums[j] = sums[j] + dx * dx + dy * dy + dz * dz
-        c += 3
-    while c < len(columns):
-        x, xi = columns[c], origin[c]
-        for j in range(len(sums)):
-            sums[j] += (x[j] - xi) * (x[j] - xi)
-        c += 1
-
-
-@kernel
-def _distances_from(columns: Array, origin: Array, is_city_block: bool, out: Array) -> None:
-    for j in range(len(out)):
-        out[j] = 0
-    if not is_city_block:
-        _add_squares(columns, origin, out)
-        for j in range(len(out)):
-            out[j] = np.sqrt(out[j])
-        return
-    for c in range(0, len(columns) - 1, 2):
-        x, y, xi, yi = columns[c], columns[c + 1], origin[c], origin[c + 1]
-        for j in range(len(out)):
-            out[j] = out[j] + abs(x[j] - xi) + abs(y[j] - yi)
-    if len(columns) % 2:
-        x, xi = columns[len(columns) - 1], origin[len(columns) - 1]
-        for j in range(len(out)):
-            out[j] += abs(x[j] - xi)
-
-
-@kernel
-def _largest(values: Array) -> float:
-    largest = 0.0
-    for value in values:
-        largest = max(largest, value)
-    return largest
-
-
-@kernel
-def fill_distances(
-    points: Array, is_city_block: bool, masses: Array, means: Array, out: Array
-) -> float:
-    """Write the distances from the first len(out) rows to all rows; return their scale.
-
-    A distance starts as that between the `points` (rows x coordinates). Unless `masses` is empty,
-    it becomes the squared distance between the rows' weighted images under that kernel. The
-    squared distance in `means` (rows x quantities) is added, which balances each quantity's mean
-    and nothing else.
-    """
-    size, width = points.shape
-    columns, mean_columns = _transposed(points), _transposed(means)
-    line, radii = np.zeros(size, np.float32), np.zeros(size, np.float32)
-    _add_squares(mean_columns, means[0], line)
-    reach_of_means = 4 * _largest(line)
-    _distances_from(columns, points[0], is_city_block, line)
-    reach = 2 * _largest(line)
-    if len(masses):
-        # An image is as long as its row is far from the origin, the whole table's centre, plus 1.
-        _distances_from(columns, np.zeros(width, np.float32), is_city_block, radii)
-        for j in range(size):
-            radii[j] = masses[j] * (radii[j] + 1)
-        reach = _largest(masses) ** 2 * reach + _largest(masses) * _largest(radii)
-    scale = np.float32(RESOLUTION / (reach + reach_of_means + 1e-30))
-    if is_city_block:
-        # On a grid the distances stay sums of the columns' own. Otherwise rounding would favour
-        # some combinations of discrete columns, and the search would drift far towards them.
-        for c in range(width):
-            for j in range(size):
-                columns[c, j] = np.floor(columns[c, j] * scale) / scale
-    origin = np.empty(width, np.float32)
-    for i in range(len(out)):
-        for c in range(width):
-            origin[c] = columns[c, i]
-        _distances_from(columns, origin, is_city_block, line)
-        if len(masses):
-            mass, radius = masses[i], radii[i]
-            for j in range(size):
-                line[j] = mass * masses[j] * line[j] + (mass - masses[j]) * (radius - radii[j])
-        _add_squares(mean_columns, means[i], line)
-        scaled = out[i]
-        for j in range(size):
-            scaled[j] = np.int32(line[j] * scale + np.float32(0.5))
-    return float(scale)
 
 
 @kernel
@@ -149,31 +52,6 @@ def fold_potentials(distances: Array, folds: Array, fold_count: int) -> Array:
 
 
 @kernel
-def _own_potentials(potentials: Array, folds: Array) -> Array:
-    own = np.empty(len(folds), np.int32)
-    for j in range(len(folds)):
-        own[j] = potentials[folds[j], j]
-    return own
-
-
-@kernel
-def _swap(
-    i: int, other: int, distances: Array, potentials: Array, folds: Array, own: Array
-) -> None:
-    home, away = folds[i], folds[other]
-    folds[i], folds[other] = away, home
-    leaving, arriving = distances[i], distances[other]
-    home_sums, away_sums = potentials[home], potentials[away]
-    for j in range(len(folds)):
-        change = np.int32(np.int32(arriving[j]) - np.int32(leaving[j]))
-        home_sums[j] += change
-        away_sums[j] -= change
-        kept = np.int32(own[j] + change) if folds[j] == home else own[j]
-        own[j] = np.int32(kept - change) if folds[j] == away else kept
-    own[i], own[other] = away_sums[i], home_sums[other]
-
-
-@kernel
 def _swap_pass(
     distances: Array,
     potentials: Array,
@@ -189,7 +67,9 @@ def _swap_pass(
     which lets the search leave a local optimum.
     """
     fold_count, size = potentials.shape
-    own = _own_potentials(potentials, folds)
+    own = np.empty(size, np.int32)
+    for j in range(size):
+        own[j] = potentials[folds[j], j]
     liked, liking = np.empty(5, np.int32), np.empty(5, np.int32)
     swapped = 0
     for i in turns:
@@ -220,7 +100,18 @@ def _swap_pass(
             best = max(best, np.int32((gain << INDEX_BITS) | j))
         if best < MAX_LEAF:
             continue
-        _swap(i, start + (best & (MAX_LEAF - 1)), distances, potentials, folds, own)
+        other = start + (best & (MAX_LEAF - 1))
+        away = folds[other]
+        folds[i], folds[other] = away, home
+        leaving, arriving = distances[i], distances[other]
+        home_sums, away_sums = potentials[home], potentials[away]
+        for j in range(size):
+            change = np.int32(np.int32(arriving[j]) - np.int32(leaving[j]))
+            home_sums[j] += change
+            away_sums[j] -= change
+            kept = np.int32(own[j] + change) if folds[j] == home else own[j]
+            own[j] = np.int32(kept - change) if folds[j] == away else kept
+        own[i], own[other] = away_sums[i], home_sums[other]
         swapped += 1
     return swapped
 
@@ -231,7 +122,7 @@ def _spacing(distances: Array) -> float:
     size = len(distances)
     total, probes = 0.0, min(size, 16)
     for probe in range(probes):
-        nearest = np.uint16(RESOLUTION)
+        nearest = np.uint16(LONGEST)
         line = distances[probe * size // probes]
         for j in range(size):
             nearest = min(nearest, np.uint16(line[j] - 1))  # zero wraps round, out of the way
@@ -253,10 +144,11 @@ def _runs(kinds: Array) -> Array:
 
 
 @kernel
-def _shuffled(size: int, state: Array) -> Array:
-    order = np.zeros(size, np.int32)
-    for i in range(size):
-        j = _draw(state, i + 1)
+def _turns(kinds: Array, state: Array) -> Array:
+    """The order in which the rows move. A kind that went first would absorb all imbalance."""
+    order = np.zeros(len(kinds), np.int32)
+    for i in range(len(kinds)):
+        j = i if kinds[0] == kinds[-1] else _draw(state, i + 1)
         order[i] = order[j]
         order[j] = i
     return order
@@ -279,11 +171,68 @@ def search(
     """
     size = len(folds)
     partners, spacing = _runs(kinds), _spacing(distances) if temperatures[0] else 0.0
-    turns = _shuffled(size, state)  # a kind that always moved first would absorb all imbalance
-    noise = np.empty(2 * size, np.int32)
+    turns, noise = _turns(kinds, state), np.empty(2 * size, np.int32)
     for temperature in temperatures:
         for j in range(len(noise)):
             noise[j] = np.int32(np.float32(temperature * spacing) * gumbel[j])
         swapped = _swap_pass(distances, potentials, folds, partners, turns, noise, state)
         if temperature == 0 and swapped <= SETTLED_SHARE * size:
+            break
+
+
+@kernel
+def _raise_pairs(
+    distances: Array, potentials: Array, folds: Array, pairs: Array, gaps: Array, share: float
+) -> None:
+    """Lengthen each pair's distance by a `share` of its gap, and update the potentials."""
+    for pair in range(len(pairs)):
+        i, j = pairs[pair, 0], pairs[pair, 1]
+        before = np.int32(distances[i, j])
+        after = min(max(before + np.int32(np.rint(share * gaps[pair])), 0), LONGEST)
+        distances[i, j] = distances[j, i] = after
+        potentials[folds[i], j] += after - before
+        potentials[folds[j], i] += after - before
+
+
+@kernel
+def _togetherness(folds: Array, fold_count: int, pairs: Array, gaps: Array) -> float:
+    """How often the pairs share a fold, counted by their gaps, as a multiple of chance."""
+    members, size = np.zeros(fold_count), len(folds)
+    chance = 0.0
+    for fold in folds:
+        chance += 2 * members[fold] / (size * (size - 1))
+        members[fold] += 1
+    together, total = 0.0, 0.0
+    for pair in range(len(pairs)):
+        together += gaps[pair] * (folds[pairs[pair, 0]] == folds[pairs[pair, 1]])
+        total += gaps[pair]
+    return (together + 1) / (chance * total + 1)
+
+
+@kernel
+def steered_search(
+    distances: Array,
+    potentials: Array,
+    folds: Array,
+    kinds: Array,
+    pairs: Array,
+    gaps: Array,
+    passes: int,
+    state: Array,
+) -> None:
+    """Search, but leave the near `pairs` (pairs x 2) in one fold as often as chance would.
+
+    Balance pushes near rows apart, which flatters a model when they share their noise. Raising
+    their distance by all of its gap clumps them, which does the opposite. So each pass adjusts
+    the raise.
+    """
+    partners, turns = _runs(kinds), _turns(kinds, state)
+    no_noise, change = np.zeros(2 * len(folds), np.int32), FIRST_RAISE
+    for _ in range(passes):
+        if abs(change) > SLIGHT_CHANGE:
+            _raise_pairs(distances, potentials, folds, pairs, gaps, change)
+        swapped = _swap_pass(distances, potentials, folds, partners, turns, no_noise, state)
+        miss = np.log(_togetherness(folds, len(potentials), pairs, gaps))
+        change = -STEERING * min(max(miss, -1.0), 1.0)
+        if abs(change) <= SLIGHT_CHANGE and swapped <= STEERED_SHARE * len(folds):
             break

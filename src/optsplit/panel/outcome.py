@@ -4,24 +4,28 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
-from optsplit.arrays import Array, places_in_runs, stable_order
+from optsplit.arrays import Array
 from optsplit.balance.encoding import Encoding
 from optsplit.frames.table import Table
 from optsplit.model.roles import Roles
 
 MOST_COLUMNS = 10  # the commonest classes, or random sums of many responses
-SAMPLED_ROWS = 20_000
-QUANTILES = 64
-WAVES = 3
+SAMPLED_ROWS = 3000
+RANKS = 1024
+RAMPS = 3
+SUREST = 1e-6
+ROUNDING = 1e-9
 CAP = 40.0  # standard deviations; beyond it one wild row would use up the distances' resolution
 LOSS_WEIGHT = 1.2
 CLASS_WEIGHT = 0.7
 ERROR_WEIGHT = 0.2
 SHAPE_WEIGHT = 0.4
-SPREAD_WEIGHT = 0.4
+RAMP_WEIGHT = 0.2
+LOG_LOSS_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -61,8 +65,11 @@ class Outcome:
         if self.codes is None or len(self.rows) <= SAMPLED_ROWS:
             return np.arange(min(len(self.rows), SAMPLED_ROWS))
         codes = self.codes.clip(max=MOST_COLUMNS)
-        order = stable_order(codes)
-        return np.sort(order[places_in_runs(codes[order]) < SAMPLED_ROWS // (codes.max() + 1)])
+        counts = np.bincount(codes)
+        # Half is spread over the classes, and half goes by their sizes.
+        quotas = SAMPLED_ROWS // 2 * (1 / len(counts) + counts / len(codes))
+        firsts = [np.flatnonzero(codes == code)[: int(n)] for code, n in enumerate(quotas)]
+        return np.sort(np.concatenate(firsts))
 
     @cached_property
     def sample_weights(self) -> Array:
@@ -75,58 +82,63 @@ class Outcome:
 
     def shape(self) -> list[Array]:
         """Quantities whose means pin down the response's own distribution."""
-        if self.codes is not None:  # their counts are settled by quotas, but not their weights
-            return [
-                self._scaled(each, CLASS_WEIGHT)
-                for each in self.values.T
-                if self.weights is not None
-            ]
-        found = [self._scaled(np.square(self.values).sum(axis=1), SPREAD_WEIGHT)]
+        if self.codes is not None:  # quotas settle the classes' counts, but not their weights
+            weighted = () if self.weights is None else self.values.T
+            return [self._scaled(each, CLASS_WEIGHT) for each in weighted]
+        found = [self._scaled(_squared(self.values), SHAPE_WEIGHT)]
+        n_ramps = RAMPS // self.values.shape[1]
         for column in self.values.T:
-            angles = np.pi * _share_below(column, column[self.sample])
             found.append(self._scaled(column, SHAPE_WEIGHT))
-            # The energy distance on a line weighs the k-th wave of the ranks by about 1 / k.
-            for k in range(2, 2 + WAVES // self.values.shape[1]):
-                found.append(self._scaled(np.cos(k * angles), SHAPE_WEIGHT / k))
+            # Each ramp is a smooth stand-in for the share of the rows below one quantile.
+            edges = _quantiles(column[self.sample], n_ramps + 2)[1:-1]
+            found += [self._scaled(column.clip(*ends), RAMP_WEIGHT) for ends in pairwise(edges)]
         return found
 
     def contributions(self, predicted: Array) -> list[Array]:
         """What each row adds to the usual scores of a model that has `predicted` it."""
         if self.codes is None:
-            return [self._scaled(np.square(self.values - predicted).sum(axis=1), LOSS_WEIGHT)]
+            return [self._scaled(_squared(self.values - predicted), LOSS_WEIGHT)]
         if not self.has_two_classes:
-            brier = np.square(self.values - predicted).sum(axis=1)
-            is_wrong = predicted.argmax(axis=1) != self.codes
-            return [self._scaled(each, CLASS_WEIGHT) for each in (brier, 1.0 * is_wrong)]
-        chances, is_event = predicted[:, 0], self.codes == 1
-        log_loss = -np.log(np.where(is_event, chances, 1 - chances).clip(1 / len(chances), 1))
+            brier, is_wrong = (
+                _squared(self.values - predicted),
+                predicted.argmax(axis=1) != self.codes,
+            )
+            return [self._scaled(each, CLASS_WEIGHT) for each in (brier, is_wrong)]
+        chances, events = predicted[:, 0].clip(SUREST, 1 - SUREST), self.values[:, 0]
+        log_loss = -np.log(np.maximum(np.abs(1 - events - chances), 1 / len(chances)))
         return [
-            self._scaled(self._influence_on_auc(chances), CLASS_WEIGHT),
-            self._scaled(self._centred_in_classes(log_loss), CLASS_WEIGHT),
-            self._scaled(1.0 * ((chances > 0.5) != is_event), ERROR_WEIGHT),
-        ][: 3 if ERROR_WEIGHT else 2]
+            self._scaled(self._influence_on_auc(np.log(chances / (1 - chances))), CLASS_WEIGHT),
+            self._scaled(self._centred_in_classes(log_loss), LOG_LOSS_WEIGHT),
+            self._scaled((chances > 0.5) != events, ERROR_WEIGHT),
+        ]
 
     def _influence_on_auc(self, scores: Array) -> Array:
         """The share of the other class that a row outranks (DeLong), over its own class's share."""
-        is_event, influence = self.codes == 1, np.empty(len(scores))
-        for own, sign in ((is_event, 1), (~is_event, -1)):
-            others = scores[self.sample[~own[self.sample]]]
-            influence[own] = sign * _share_below(scores[own], others) / own.mean()
-        return self._centred_in_classes(influence)
+        assert self.codes is not None
+        step = (scores.max() - scores.min()) / (RANKS - 1) + 1e-9
+        cells = ((scores - scores.min()) / step).astype(np.intp) + RANKS * self.codes
+        counts = np.bincount(cells, minlength=2 * RANKS).reshape(2, RANKS)
+        totals = counts.sum(axis=1, keepdims=True)
+        placements = ((counts.cumsum(axis=1) - counts / 2) / totals)[::-1] * [[-1], [1]]
+        placements -= (placements * counts).sum(axis=1, keepdims=True) / totals
+        return (placements * len(scores) / totals).astype(np.float32).take(cells)
 
     def _centred_in_classes(self, values: Array) -> Array:
-        assert self.codes is not None
-        return values - (np.bincount(self.codes, values) / np.bincount(self.codes))[self.codes]
+        events = self.values[:, 0]
+        among_events = np.einsum("i,i->", values, events, dtype=float)
+        n_events = events.sum(dtype=float)
+        among_others = (values.sum(dtype=float) - among_events) / (len(events) - n_events)
+        return values - float(among_events / n_events - among_others) * events
 
     def _scaled(self, values: Array, weight: float) -> Array:
         """Centred, weighted by row and standardised. Mere rounding noise becomes zeros."""
         if self.weights is None or not self.weights.any():
-            centred = values - values.mean(dtype=float)
+            centred = np.subtract(values, float(values.mean(dtype=float)), dtype=np.float32)
         else:
             centred = (values - np.average(values, weights=self.weights)) * self.weights
-        spread = np.sqrt(np.square(centred).mean())
-        scale = 1 / spread if spread > 1e-9 else 0.0
-        return (weight * (centred * scale).clip(-CAP, CAP)).astype(np.float32)
+        spread = float(np.einsum("i,i->", centred, centred, dtype=float) / len(centred)) ** 0.5
+        centred *= weight / spread if spread > ROUNDING else 0.0
+        return centred.clip(-weight * CAP, weight * CAP, out=centred)
 
     def unexplained(self, weights: Array) -> Array:
         """The table's `weights`, less what the response explains of them.
@@ -135,8 +147,8 @@ class Outcome:
         """
         bins = self.codes
         if bins is None:
-            ranks = _share_below(self.values[:, 0], self.values[self.sample, 0])
-            bins = (ranks * len(ranks) ** (1 / 3)).astype(np.intp)
+            edges = _quantiles(self.values[self.sample, 0], round(len(self.rows) ** (1 / 3)))
+            bins = np.searchsorted(edges[:-1], self.values[:, 0])
         own, counts = weights[self.rows], np.bincount(bins)
         means = np.bincount(bins, own) / np.maximum(counts, 1)
         spare = len(own) - np.count_nonzero(counts)
@@ -158,8 +170,10 @@ def _shown(codes: Array) -> Array:
     return np.array([1]) if count == 2 else np.arange(min(count, MOST_COLUMNS))
 
 
-def _share_below(values: Array, reference: Array) -> Array:
-    """About what share of `reference` lies below each value, with ties counting half."""
-    step = len(reference) // (4 * QUANTILES) + 1
-    knots, counts = np.unique(np.sort(reference)[step // 2 :: step], return_counts=True)
-    return np.interp(values, knots, (np.cumsum(counts) - counts / 2) / counts.sum())
+def _squared(vectors: Array) -> Array:
+    return np.einsum("ij,ij->i", vectors, vectors)
+
+
+def _quantiles(values: Array, count: int) -> Array:
+    """The ends of `count` equally full intervals."""
+    return np.sort(values)[np.arange(count + 1) * (len(values) - 1) // count]

@@ -15,9 +15,10 @@ from optsplit.panel.outcome import Outcome
 from optsplit.workers import Workers
 
 NEWTON_STEPS = 12
-LONGEST_STEP = 6.0  # in log odds; a longer one can overshoot
-CONVERGED = 0.05
-CHUNK_CELLS = 1 << 17
+LONGEST_STEP = 1.5  # in the typical row's log odds; a longer one can overshoot
+CONVERGED = 0.4  # after so short a step, the folds' own step is enough
+LEAST_VARIANCE = 1e-5
+CHUNK_CELLS = 1 << 18
 TINY = 1e-8  # the penalty that keeps a constant feature from making the fit singular
 
 
@@ -37,72 +38,68 @@ class Regression:
     ) -> None:
         self._features, self._sampled, self._penalties = features, sampled, penalties
         self._outcome, self._workers = outcome, workers
-        self._variances = sampled.var(axis=1)
-        self._values = outcome.values[outcome.sample].astype(float)
-
-    def trial(self, folds: Array) -> Array:
-        """Least-squares predictions of the sample, none of which has seen its own fold."""
-        folds = folds[self._outcome.sample]
-        fits = self._fit(self._values, np.ones(len(folds)), self._penalties, folds)
-        return _predict(fits, self._sampled, folds)
 
     def __call__(self, folds: Array) -> Array:
         """The predictions of all the outcome's rows: rows x columns."""
-        outcome = self._outcome
-        if outcome.has_two_classes:
-            problem = self._linearised
-        else:
-            problem = self._values, outcome.sample_weights, self._penalties
-        fits = self._fit(*problem, folds[outcome.sample], int(folds.max()) + 1)
+        outcome, fits = self._outcome, self._fit(folds)
         if len(outcome.sample) == len(folds):
-            predicted = _predict(fits, self._sampled, folds)
-        else:
-            predicted = np.vstack(
-                self._workers.map(
-                    lambda rows: _predict(fits, self._features(outcome.rows[rows]), folds[rows]),
-                    spans(len(folds), max(512, CHUNK_CELLS // len(self._sampled))),
-                )
-            )
-        return _chances(predicted) if outcome.has_two_classes else predicted
+            return self._predict(fits, self._sampled, folds)
 
-    def _fit(
-        self, targets: Array, weights: Array, penalties: Array, folds: Array, n_folds: int = 0
-    ) -> Array:
-        """For each fold, weighted least squares on the others: folds x features x columns."""
-        width = len(self._sampled)
-        both = np.vstack([self._sampled, targets.T]) * np.sqrt(weights)
-        parts = (both.compress(folds == k, axis=1) for k in range(n_folds or folds.max() + 1))
-        grams = np.array([part @ part.T for part in parts])[:, :width]
+        def predict(rows: slice) -> Array:
+            return self._predict(fits, self._features(outcome.rows[rows]), folds[rows])
+
+        chunks = spans(len(folds), max(512, CHUNK_CELLS // len(self._sampled)))
+        return np.vstack(self._workers.map(predict, chunks))
+
+    def _predict(self, fits: Array, features: Array, folds: Array) -> Array:
+        by_every_fit = features.T @ fits.reshape(len(fits), -1)
+        own = np.arange(len(folds)) * fits.shape[1] + folds
+        predicted = by_every_fit.reshape(-1, fits.shape[2]).take(own, axis=0).astype(np.float32)
+        return _chances(predicted) if self._outcome.has_two_classes else predicted
+
+    def _fit(self, folds: Array) -> Array:
+        """For each fold, the least-squares fit to the others: features x folds x columns."""
+        rows, ridge = self._problem
+        own, width = folds[self._outcome.sample], len(ridge)
+        parts = (rows.compress(own == fold, axis=0) for fold in range(folds.max() + 1))
+        grams = np.array([part.T @ part for part in parts])[:, :width]
         others = grams.sum(axis=0) - grams
-        ridge = np.diag(penalties * self._variances + TINY)
-        return np.linalg.solve(others[..., :width] + ridge, others[..., width:])
+        fits = np.linalg.solve(others[..., :width] + np.diag(ridge), others[..., width:])
+        return np.ascontiguousarray(fits.transpose(1, 0, 2))
 
     @cached_property
-    def _linearised(self) -> tuple[Array, Array, Array]:
-        """The targets, weights and penalties of the logistic fit's last least-squares step."""
-        features, events, counts = self._sampled, self._values[:, 0], self._outcome.sample_weights
-        # A class's variance is at most 1 / 4, and a penalty of 1 copes with separation.
-        penalties = np.maximum(self._penalties / 4, 1)
-        ridge = penalties * self._variances + TINY
-        share, fit = np.average(events, weights=counts), np.zeros(len(features))
-        fit[0] = np.log(share / (1 - share))
-        for _ in range(NEWTON_STEPS):
-            odds = fit @ features
-            chances = _chances(odds)
-            variances = np.maximum(chances * (1 - chances), 1e-5)
-            scaled = features * np.sqrt(counts * variances)
-            slope = features @ (counts * (events - chances)) - ridge * fit
-            step = np.linalg.solve(scaled @ scaled.T + np.diag(ridge), slope)
-            change = np.abs(step @ features)
-            if np.average(change, weights=counts * variances) < CONVERGED:
-                break
-            fit += step / max(1, np.quantile(change, 0.99) / LONGEST_STEP)
-        return (odds + (events - chances) / variances)[:, None], counts * variances, penalties
+    def _problem(self) -> tuple[Array, Array]:
+        """The weighted sample, as rows x (features, then targets), and the ridge's diagonal."""
+        targets, weights = self._outcome.values[self._outcome.sample], self._outcome.sample_weights
+        penalties = self._penalties
+        if self._outcome.has_two_classes:
+            # A class's variance is at most 1 / 4, and a penalty of 1 copes with separation.
+            penalties = np.maximum(penalties / 4, 1)
+        ridge = penalties * self._sampled.var(axis=1) + TINY
+        if self._outcome.has_two_classes:
+            targets, weights = _linearised(self._sampled, targets[:, 0], weights, ridge)
+        rows = np.hstack([self._sampled.T, targets])
+        return np.multiply(rows, np.sqrt(weights)[:, None], order="C"), ridge
 
 
-def _predict(fits: Array, features: Array, folds: Array) -> Array:
-    by_every_fit = features.T @ np.hstack(list(fits))
-    return by_every_fit.reshape(len(folds), len(fits), -1)[np.arange(len(folds)), folds]
+def _linearised(features: Array, events: Array, counts: Array, ridge: Array) -> tuple[Array, Array]:
+    """The targets and weights of a logistic fit's last least-squares step."""
+    share, fit = events @ counts / counts.sum(), np.zeros(len(features))
+    fit[0] = np.log(share / (1 - share))
+    moved = np.inf
+    for _ in range(NEWTON_STEPS):
+        odds = fit @ features
+        chances = _chances(odds)
+        variances = np.maximum(chances * (1 - chances), LEAST_VARIANCE)
+        weights = counts * variances
+        if moved < CONVERGED:
+            break
+        scaled = features * np.sqrt(weights)
+        slope = features @ (counts * (events - chances)) - ridge * fit
+        step = np.linalg.solve(scaled @ scaled.T + np.diag(ridge), slope)
+        moved = np.sqrt(np.square(step @ scaled).sum() / weights.sum())
+        fit += step / max(1, moved / LONGEST_STEP)
+    return (odds + (events - chances) / variances)[:, None], weights
 
 
 def _chances(log_odds: Array) -> Array:
