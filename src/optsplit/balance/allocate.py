@@ -16,7 +16,7 @@ from optsplit.balance import coverage, quotas
 from optsplit.balance.chronological import cut_in_time
 from optsplit.balance.constraints import FREE, Constraints
 from optsplit.balance.sizes import meet_size
-from optsplit.balance.margins import loosen
+from optsplit.balance.margins import loosen, sum_by
 from optsplit.balance.selection import Selector
 from optsplit.balance.space import Balance
 from optsplit.balance.units import (
@@ -26,6 +26,7 @@ from optsplit.balance.units import (
     join,
     merge_copies,
     merge_groups,
+    sort_margins,
     spread_labels,
 )
 from optsplit.errors import OptsplitError
@@ -49,10 +50,27 @@ class Problem:
         return len(self.points)
 
     def strata(self) -> Array:
-        margins = self.constraints.margins
-        if len(margins) == 2:  # sorted by the first, so that what a stratum carries over stays near
-            return np.unique(margins[0] * self.n_rows + margins[1], return_inverse=True)[1]
-        return margins[0] if margins else np.zeros(self.n_rows, np.int8)
+        return _combined(self.constraints.margins, self.n_rows)
+
+    def rows(self, strata: Array, fixed: Array) -> Units:
+        """Each row as a unit."""
+        return Units(
+            self.balance,
+            self.points,
+            self.losses.means,
+            np.ones(self.n_rows, np.int32),
+            strata,
+            fixed,
+            self.losses.is_pivotal,
+            self.losses.rescore,
+            self.masses,
+        )
+
+
+def _combined(margins: Sequence[Array], n_rows: int) -> Array:
+    if len(margins) == 2:  # sorted by the first, so that what a stratum carries over stays near
+        return np.unique(margins[0] * n_rows + margins[1], return_inverse=True)[1]
+    return margins[0] if margins else np.zeros(n_rows, np.int8)
 
 
 def _pool_singletons(strata: Array) -> Array:
@@ -79,37 +97,26 @@ def allocate(
     if problem.classes and constraints.groups is None:
         pinned = coverage.pin_rare_classes(problem.classes, kept, sizes[0] / sum(sizes), rng)
         fixed = spread_labels(pinned, together, n_parts)
-    strata = problem.strata()
-    if is_whole and len(constraints.margins) == 1:
+    counted, averaged = constraints.margins, list[Array]()
+    if constraints.groups is not None and together is not None:
+        counted, averaged = sort_margins(constraints.margins, together)
+    strata = _combined(counted, problem.n_rows)
+    if is_whole and len(counted) == 1:
         strata = _pool_singletons(strata)
-    ones = np.ones(problem.n_rows, np.int32)
-    losses = problem.losses
-    units = Units(
-        problem.balance,
-        problem.points,
-        losses.means,
-        ones,
-        strata,
-        fixed,
-        losses.is_pivotal,
-        losses.rescore,
-        problem.masses,
-    )
-    if together is not None:
-        units = (
-            merge_copies(units, together)
-            if constraints.groups is None
-            else merge_groups(units, together, constraints.margins)
-        )
-        if not units.strata.any():  # the groups mix the strata
-            strata = np.zeros_like(strata)
-            ideal = None if ideal is None else ideal.sum(axis=0, keepdims=True)
+    units = problem.rows(strata, fixed)
+    if constraints.groups is not None and together is not None:
+        units = merge_groups(units, together, averaged)
+    elif together is not None:
+        units = merge_copies(units, together)
     counts = cross_count(strata, fixed + 1, (int(strata.max()) + 1, n_parts + 1))
-    ideal = quotas.proportional(counts.sum(axis=1), sizes) if ideal is None else ideal
-    margins = [codes[first_rows(strata)] for codes in constraints.margins] if len(ideal) > 1 else []
+    if ideal is None:
+        ideal = quotas.proportional(counts.sum(axis=1), sizes)
+    elif averaged:
+        ideal = sum_by(strata[first_rows(problem.strata())], ideal)
+    margins = [codes[first_rows(strata)] for codes in counted] if len(counted) == 2 else []
     table = quotas.free_quotas(ideal, counts[:, 1:], margins, rng)
-    if len(margins) == 2 and problem.balance is not Balance.JOINT:
-        table = loosen(table, margins, round(np.average(units.sizes, weights=units.sizes)), rng)
+    if margins and problem.balance is not Balance.JOINT:
+        table = loosen(table, margins, rng)
     labels = _divide(units, table, selector)
     is_free = (kept if together is None else kept[first_rows(together)]) == FREE
     filled = np.arange(n_parts if is_whole else 0)

@@ -88,16 +88,12 @@ def _gains(
     return gains * (gains.sum() == 0)  # sizes come before proportions
 
 
-def loosen(
-    table: Array, margins: Sequence[Array], unit_size: int, rng: np.random.Generator
-) -> Array:
+def loosen(table: Array, margins: Sequence[Array], rng: np.random.Generator) -> Array:
     """A table with the same margins, whose combinations vary as in a random split.
 
-    Holding them too would balance a predictor jointly with the response. Rows move `unit_size`
-    at a time, as groups of that size would.
+    Holding them too would balance a predictor jointly with the response.
     """
-    start = table // unit_size
-    combinations, parts = np.divmod(np.repeat(np.arange(table.size), start.ravel()), table.shape[1])
+    combinations, parts = np.divmod(np.repeat(np.arange(table.size), table.ravel()), table.shape[1])
     fine, coarse = (codes[combinations] for codes in sorted(margins, key=lambda each: -each.max()))
     for _ in range(MIXING_ROUNDS):
         order = shuffled_by(fine, rng)
@@ -111,4 +107,4 @@ def loosen(
         is_rising = np.empty(len(a), bool)
         is_rising[shuffled_by(likes, rng)] = (parts[a] == low)[stable_order(likes)]
         parts[a], parts[b] = np.where(is_rising, [low, high], [high, low])
-    return table + unit_size * (cross_count(combinations, parts, table.shape) - start)
+    return cross_count(combinations, parts, table.shape)

@@ -92,10 +92,23 @@ def merge_copies(rows: Units, codes: Array) -> Units:
     return _merge(rows, codes, 0)
 
 
+def sort_margins(margins: Sequence[Array], groups: Array) -> tuple[list[Array], list[Array]]:
+    """The margin to share out by quota, if any, and the others, which are balanced as means.
+
+    Quotas need groups that lie in one stratum, and whole groups cannot meet two sets of them.
+    """
+    # The classes, which come last, unless the strata are too many to balance as means.
+    ranked = sorted(reversed(margins), key=lambda codes: codes.max() < MIXED_STRATA)
+    for at, codes in enumerate(ranked):
+        if (codes[first_rows(groups)][groups] != codes).mean() <= MIXED_SHARE:
+            return [ranked.pop(at)], ranked
+    return [], ranked
+
+
 def merge_groups(rows: Units, codes: Array, margins: Sequence[Array]) -> Units:
     """One unit for each code. A group's point holds the mean and the spread of its rows.
 
-    If the groups mix the strata, there are none left, and each of `margins` is balanced as a mean.
+    The share of each value of the `margins` joins the means that are balanced.
     """
     units = _merge(rows, codes, COMMON_SIZE)
     weights = np.ones(len(codes)) if rows.masses is None else rows.masses + 1e-12
@@ -103,12 +116,12 @@ def merge_groups(rows: Units, codes: Array, margins: Sequence[Array]) -> Units:
     centres = average @ rows.points
     spreads = np.sqrt(np.maximum(average @ np.square(rows.points) - np.square(centres), 0))
     points = np.hstack([centres, spreads - spreads.mean(axis=0)], dtype=np.float32)
-    units = replace(units, points=points)
-    if (units.strata[codes] != rows.strata).mean() <= MIXED_SHARE:
-        return units
     mixes = [_mix(codes, margin) for margin in margins]
-    units = _with_means(units, units, lambda means: np.hstack([means, *mixes], dtype=np.float32))
-    return replace(units, strata=np.zeros_like(units.strata))
+    return _with_means(
+        replace(units, points=points),
+        units,
+        lambda means: np.hstack([means, *mixes], dtype=np.float32),
+    )
 
 
 def _merge(rows: Units, codes: Array, common_size: int) -> Units:

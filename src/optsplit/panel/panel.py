@@ -34,7 +34,6 @@ JUDGED_ROWS = 200_000
 RESCORED_ROWS = 3000  # beyond this, scoring the actual folds costs more time than it is worth
 MOST_PRODUCTS = 45
 ROWS_FOR_PRODUCT = 12
-QL = 1.0
 
 
 def measure_losses(
@@ -128,7 +127,7 @@ def _add_regressions(panel: _Panel, terms: Terms, sampled: Array, points: Array)
     features = WithProducts(terms, points, np.argsort(-strengths, kind="stable")[:count])
     sampled = features.beside(sampled, rows)
     n_products = len(sampled) - len(penalties)
-    penalties = np.append(penalties, np.full(n_products, QL * n_products))
+    penalties = np.append(penalties, np.full(n_products, n_products))
     curved = Regression(features, sampled, penalties, outcome, panel.workers)
     panel.admit(curved, curved(folds))
 
