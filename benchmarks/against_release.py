@@ -65,7 +65,8 @@ def main(commit, *words):
 
     archive = subprocess.check_output(["git", "archive", commit, "src"], cwd=ROOT)
     with tempfile.TemporaryDirectory() as folder:
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder, filter="data")
+        with tarfile.open(fileobj=io.BytesIO(archive)) as source:
+            source.extractall(folder, filter="data")
         spawn = multiprocessing.get_context("spawn")
         pools = [
             ProcessPoolExecutor(1, spawn, import_from, [str(Path(each, "src"))])

@@ -26,7 +26,7 @@ import optsplit
 from optsplit.sklearn import SupportKFold, SupportShuffleSplit, train_test_split
 
 TESTED_ROWS = 120_000  # over all of a case's samples
-FEWEST_SAMPLES = 3
+FEWEST_SAMPLES, MOST_SAMPLES = 3, 2000
 LEARNERS = {
     "linear": Ridge(),
     "5 neighbours": KNeighborsRegressor(5),
@@ -182,7 +182,9 @@ def main(words):
                 continue
             scarce = "groups" in how or response in ("a rare class", "30 classes")
             count = int(
-                np.clip(5 * TESTED_ROWS * (4 if scarce else 1) // rows, FEWEST_SAMPLES, 2000)
+                np.clip(
+                    5 * TESTED_ROWS * (4 if scarce else 1) // rows, FEWEST_SAMPLES, MOST_SAMPLES
+                )
             )
             found = np.array(
                 list(pool.map(sample, [(case, at) for at in range(count)], chunksize=1))

@@ -1,4 +1,4 @@
-"""Large tables with a real signal. A study draws a sample to split, and fresh rows for the truth."""
+"""Large tables with a real signal: a sample of each is split, and fresh rows give the truth."""
 
 from dataclasses import dataclass
 

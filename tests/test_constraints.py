@@ -125,7 +125,7 @@ def test_copies_join_groups():
 def test_a_discrete_table_splits_evenly_unless_told_otherwise(make, rng):
     frame = pd.DataFrame(rng.integers(0, 3, (900, 3)), columns=list("abc"))
     cells = frame @ [9, 3, 1]
-    assert worst_proportion(cells, parts_of(make(frame), test_size=0.2)) <= 1.5
+    assert worst_proportion(cells, parts_of(make(frame), "~ .", test_size=0.2)) <= 1.5
     assert is_never_divided(cells, parts_of(make(frame), duplicates="together"))
     assert not public("AER", "CPSSW8").optsplit.split(test_size=0.2).notes
 

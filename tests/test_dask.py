@@ -20,6 +20,12 @@ def client():
         yield client
 
 
+@pytest.fixture(autouse=True)
+def small_buckets(monkeypatch):
+    """So that a table of a few thousand rows is split in several."""
+    monkeypatch.setattr("optsplit.distributed.routing.SMALLEST_BUCKET", 500)
+
+
 def spread(frame):
     """Uneven partitions, one of them empty."""
     n = len(frame)
@@ -60,7 +66,7 @@ def test_p_sizes_and_balance_match_the_split_in_memory(rng):
     numbers = frame[["a", "c", "y"]]
     ours, theirs = (
         share_of_random(numbers, each.labelled().split == "test")
-        for each in (numbers.pipe(spread).optsplit.split(), numbers.optsplit.split())
+        for each in (numbers.pipe(spread).optsplit.split("~ ."), numbers.optsplit.split("~ ."))
     )
     assert ours < 1.25 * theirs
 

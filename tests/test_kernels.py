@@ -11,12 +11,11 @@ from optsplit.frames.ordering import _argsort
 from optsplit.workers import Workers
 
 
-def filled(points, block_ends, masses=()):
+def filled(points, is_city_block=False, masses=(), means=None):
     out = np.empty((len(points),) * 2, np.uint16)
-    rows = np.arange(len(points), dtype=np.int32)
-    return out, kernels.swaps.fill_distances(
-        points, np.array(block_ends), np.array(masses, np.float32), rows, out
-    )
+    means = np.zeros((len(points), 0), np.float32) if means is None else means
+    masses = np.array(masses, np.float32)
+    return out, kernels.matrix.fill_distances(points, is_city_block, masses, means, out)
 
 
 @pytest.mark.parametrize("width", [1, 4, 7])
@@ -32,46 +31,79 @@ def test_energy_distance(rng, width):
             optsplit.energy_distance(a, bad)
 
 
-def test_distances_add_over_blocks(rng):
-    points = rng.normal(size=(50, 6)).astype(np.float32)
-    out, scale = filled(points, [4, 5])
-    first, second, last = (cdist(block, block) for block in np.split(points, [4, 5], axis=1))
-    expected = first + second + last**2
-    assert np.abs(out - scale * expected).max() < 0.6
+@pytest.mark.parametrize("width", [1, 4, 7])
+@pytest.mark.parametrize("metric", ["euclidean", "cityblock"])
+def test_distances_add_the_squared_difference_of_the_means(rng, metric, width):
+    points, means = (rng.normal(size=(50, each)).astype(np.float32) for each in (width, 4))
+    out, scale = filled(points, metric == "cityblock", means=means)
+    expected = cdist(points, points, metric) + cdist(means, means, "sqeuclidean")
+    rounding = 0.6 + width * (metric == "cityblock")  # there, each column is rounded too
+    assert np.abs(out - scale * expected).max() < rounding and out.max() > 10_000
 
 
 def test_weighted_distances_are_those_of_the_weighted_energy_kernel(rng):
     points, masses = rng.normal(size=(50, 3)).astype(np.float32), rng.random(50)
-    radii = np.sqrt(np.square(points).sum(axis=1) + 1)
+    radii = np.linalg.norm(points, axis=1) + 1
     gram = np.outer(masses, masses) * (radii[:, None] + radii - cdist(points, points))
-    out, scale = filled(points, [3], masses)
-    assert (
-        np.abs(out - scale * ((gram.diagonal()[:, None] + gram.diagonal()) / 2 - gram)).max() < 0.6
-    )
+    out, scale = filled(points, masses=masses)
+    expected = (gram.diagonal()[:, None] + gram.diagonal()) / 2 - gram
+    assert np.abs(out - scale * expected).max() < 0.6
 
 
 def test_swaps_reach_a_local_optimum_and_keep_their_sums(rng):
-    distances, _ = filled(rng.normal(size=(60, 3)).astype(np.float32), [3])
-    folds, cells = (
-        (np.arange(60) % 5).astype(np.int32),
-        np.repeat(np.int32([[0, 30], [30, 60]]), 30, axis=0),
-    )
+    distances, _ = filled(rng.normal(size=(40, 3)).astype(np.float32))
+    folds, kinds = np.arange(40, dtype=np.int32) % 5, np.arange(40, dtype=np.int32) // 20
 
     def spread(folds):
         return int(distances[folds[:, None] == folds].sum(dtype=int))
 
-    potentials, chosen = kernels.swaps.fold_potentials(distances, folds, 5), folds == 0
-    while kernels.swaps.swap_pass(
-        distances, potentials, folds, chosen, cells, np.zeros(120, np.int32), np.ones(1, np.uint64)
-    ):
-        pass
-    expected = (np.eye(5)[folds].T - 0.2) @ distances
-    assert np.abs(potentials - expected).max() <= 1 and (chosen == (folds == 0)).all()
-    assert (np.bincount(folds[:30]) == 6).all()
-    for i, j in zip(*np.nonzero(cells[:, :1] == cells[:, 0]), strict=True):
+    potentials = kernels.swaps.fold_potentials(distances, folds, 5)
+    calm, seed = np.zeros(80, np.float32), np.ones(1, np.uint64)
+    kernels.swaps.search(distances, potentials, folds, kinds, np.zeros(50), calm, seed)
+    assert np.abs(potentials - (np.eye(5)[folds].T - 0.2) @ distances).max() <= 1
+    assert (np.bincount(folds[:20]) == 4).all()
+    for i, j in zip(*np.nonzero(kinds[:, None] == kinds), strict=True):
         swapped = folds.copy()
         swapped[[i, j]] = folds[[j, i]]
         assert spread(swapped) <= spread(folds)
+
+
+def test_near_pairs_lie_within_both_rows_reach(rng):
+    distances, _ = filled(rng.normal(size=(203, 3)).astype(np.float32))
+    reaches = np.sort(distances[::2], axis=0)[8].astype(int)  # judged on every second row
+    expected = np.tril(np.minimum.outer(reaches, reaches) - distances, -1).clip(0)
+    pairs, gaps = kernels.matrix.near_pairs(distances, 16)
+    assert (pairs == np.argwhere(expected)).all() and (gaps == expected[expected > 0]).all()
+
+
+def test_the_steered_search_leaves_near_pairs_together_as_chance_would(rng):
+    distances, _ = filled(rng.normal(size=(1000, 4)).astype(np.float32))
+    folds, kinds = np.arange(1000, dtype=np.int32) % 5, np.zeros(1000, np.int32)
+    pairs, gaps = kernels.matrix.near_pairs(distances, 16)
+    potentials, seed = kernels.swaps.fold_potentials(distances, folds, 5), np.ones(1, np.uint64)
+    kernels.swaps.steered_search(distances, potentials, folds, kinds, pairs, gaps, 4, seed)
+    together = np.average(folds[pairs[:, 0]] == folds[pairs[:, 1]], weights=gaps)
+    assert together == pytest.approx(0.2, abs=0.02)
+    sums = np.eye(5)[folds].T @ distances  # only differences between the folds matter
+    assert np.abs(potentials - potentials[0] - (sums - sums[0])).max() <= 1
+
+
+def test_evening_out_swaps_exactly_where_the_squared_excess_falls(rng):
+    folds, leaf, sizes = (rng.integers(low, 5, 300, np.int32) for low in (0, 0, 1))
+    first, second = rng.integers(0, 300, (2, 200))
+    fair = np.bincount(leaf, sizes)[:, None] / 5
+
+    def excess_of(folds):
+        return np.eye(5)[leaf].T @ (np.eye(5)[folds] * sizes[:, None]) - fair
+
+    expected, excess = folds.copy(), excess_of(folds)
+    for pair in map(list, zip(first, second, strict=True)):
+        tried = expected.copy()
+        tried[pair] = expected[pair[::-1]]
+        gain = np.square(excess_of(expected)).sum() - np.square(excess_of(tried)).sum()
+        expected = tried if gain > 1e-6 and leaf[pair[0]] != leaf[pair[1]] else expected
+    assert kernels.rows.even_out(first, second, folds, leaf, sizes, excess) > 10
+    assert (folds == expected).all() and excess == pytest.approx(excess_of(folds))
 
 
 def test_leaves_are_compact_and_keep_every_row(rng):
@@ -83,11 +115,18 @@ def test_leaves_are_compact_and_keep_every_row(rng):
     assert np.median([leaf.std(axis=0).max() for leaf in np.split(points, bounds[1:-1])]) < 0.1
 
 
-def test_nearest_distances(rng):
-    points = rng.normal(size=(70, 4)).astype(np.float32)
-    assert kernels.neighbours.nearest_distances(points, 5) == pytest.approx(
-        np.sort(cdist(points, points))[:, 1:6], rel=1e-5
-    )
+@pytest.mark.parametrize("width", [1, 4, 5])
+def test_nearest_rows_have_other_owners_and_the_same_leaf(rng, width):
+    points, owners = rng.normal(size=(74, width)).astype(np.float32), np.arange(74, dtype="i") // 2
+    leaf = np.arange(74) >= 70
+    expected = cdist(points, points)
+    expected[(owners[:, None] == owners) | (leaf[:, None] != leaf)] = np.inf
+    distances = kernels.neighbours.nearest(points[:70], owners[:70], 5)[1]
+    assert distances == pytest.approx(np.sort(expected)[:70, :5], rel=1e-3)
+    rows = np.empty((74, 5), np.int32)
+    kernels.neighbours.nearest_in_leaves(points, owners, np.array([0, 70, 74]), rows)
+    found = np.where(rows < 0, np.inf, np.take_along_axis(expected, rows, axis=1))
+    assert found == pytest.approx(np.sort(expected)[:, :5], rel=1e-3)
 
 
 def test_dealing_is_a_systematic_sample():

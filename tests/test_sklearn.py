@@ -36,8 +36,9 @@ def test_splitters_serve_as_cv_with_routed_groups(make, cv):
     assert len({tuple(test) for test in found["indices"]["test"]}) == 4
 
 
-def test_folds_share_out_classes(rng):
-    y, fold = rng.choice(list("uvw"), 203, p=[0.8, 0.18, 0.02]), np.zeros(203)
+@pytest.mark.parametrize("classes", [["u", "v", "w", "x"], [3, 0, 2, 1], range(20)], ids=str)
+def test_folds_share_out_classes_and_a_few_whole_numbers(rng, classes):
+    y, fold = np.array(classes)[rng.geometric(0.3, 203) % len(classes)], np.zeros(203)
     for at, (_, test) in enumerate(SupportKFold(10).split(X, y)):
         fold[test] = at
     assert worst_proportion(y, fold) <= 1
@@ -65,10 +66,13 @@ def test_train_test_split_returns_what_scikit_learns_does(make, arguments):
 
 
 def test_train_test_split_balances_and_stratifies(rng):
-    strata = rng.integers(0, 4, 203)
-    _, _, _, rows = train_test_split(X.to_numpy(), np.arange(203), stratify=strata, test_size=0.3)
-    tested = np.isin(np.arange(203), rows)
-    assert worst_proportion(strata, tested) <= 1 and share_of_random(X, tested) < 0.4
+    frame, strata = regression(1003), rng.integers(0, 4, 1003)
+    x = frame[["a", "b", "c"]].to_numpy()
+    arguments = {"stratify": strata, "test_size": 0.3}
+    splits = [train_test_split(x, frame.y, **arguments, random_state=seed) for seed in range(8)]
+    tests = [frame.index.isin(parts[3].index) for parts in splits]
+    assert max(worst_proportion(strata, tested) for tested in tests) <= 1
+    assert np.mean([share_of_random(x, tested) for tested in tests]) < 0.4
 
 
 @pytest.mark.parametrize(

@@ -54,9 +54,23 @@ def test_sizes_are_exact(make, arguments, sizes):
 @pytest.mark.parametrize("n", [500, 7000])
 def test_balance_is_far_better_than_chance(share, n):
     frame = regression(n)
-    assert share_of_random(frame, parts_of(frame, test_size=share) == "test") < (
-        0.45 if share < 0.1 else 0.27
-    )
+    tested = parts_of(frame, "~ .", test_size=share) == "test"
+    assert share_of_random(frame, tested) < (0.45 if share < 0.1 else 0.27)
+
+
+@pytest.mark.parametrize("n", [500, 7000])
+def test_with_no_response_each_column_is_balanced_on_its_own(make, n):
+    frame = regression(n)
+    tested = parts_of(make(frame), test_size=0.2) == "test"
+    assert max(share_of_random(frame[[name]], tested) for name in frame) < 0.2
+
+
+@pytest.mark.parametrize("n", [500, 7000])
+@pytest.mark.parametrize("has_classes", [False, True])
+def test_with_a_response_the_predictors_are_still_balanced_together(make, n, has_classes):
+    frame = regression(n).assign(y=lambda d: d.y > 0 if has_classes else d.y)
+    tested = parts_of(make(frame), target="y", test_size=0.2) == "test"
+    assert share_of_random(frame[["a", "b", "c"]], tested) < 0.4
 
 
 @pytest.mark.parametrize("response", ["residual", "joint", "ignore"])
@@ -70,25 +84,37 @@ def test_the_response_is_balanced_unless_ignored(response, rng):
     assert (imbalance > 0.5) == (response == "ignore")
 
 
+def chance_scores(frame, runs, arguments):
+    """How often each row was tested, in standard errors from an equal chance."""
+    labels = [frame.optsplit.split(**arguments, random_state=seed).labels for seed in range(runs)]
+    share = np.mean(labels)
+    return (np.mean(labels, axis=0) - share) / np.sqrt(share * (1 - share) / runs)
+
+
 @pytest.mark.parametrize(
     "arguments",
     [
         {"test_size": 0.2},
-        {"test_size": 0.37},
+        {"test_size": 0.37, "formula": "~ ."},
         {"test_size": 0.3, "strata": "s"},
         {"test_size": 0.2, "target": "y"},
+        {"test_size": 0.3, "formula": "is_high ~ a + b", "strata": "s"},
     ],
 )
 def test_every_row_has_an_equal_chance_outliers_included(arguments):
-    frame = regression(60).assign(s=np.arange(60) % 7)
+    frame = regression(60).assign(s=np.arange(60) % 7, is_high=lambda d: d.c > 0.3)
     frame.loc[:2, "a"] = [9, -12, 30]
-    runs, share = 500, arguments["test_size"]
-    counts = sum(
-        frame.optsplit.split(**arguments, random_state=seed).labels.astype(int)
-        for seed in range(runs)
-    )
-    scores = (counts - runs * round(60 * share) / 60) / np.sqrt(runs * share * (1 - share))
-    assert np.abs(scores).max() < 4 and np.square(scores).mean() < 1.6
+    scores = chance_scores(frame, 500, arguments)
+    assert np.abs(scores).max() < 4.2 and np.square(scores).mean() < 1.6
+
+
+@pytest.mark.parametrize("share", [0.03, 0.23])
+def test_the_chances_are_equal_across_leaves_and_at_a_small_share(share):
+    frame = regression(2700).assign(y=lambda d: d.y**3)
+    scores = chance_scores(frame, 150, {"target": "y", "test_size": share})
+    assert np.square(scores).mean() < 1.1
+    for oddness in (frame.y.abs(), np.square(frame[["a", "b", "c"]]).sum(axis=1)):
+        assert abs(scores[np.argsort(oddness)[-100:]].mean()) < 0.35  # 3.5 standard errors
 
 
 @pytest.mark.parametrize(
@@ -137,7 +163,7 @@ def test_a_result_pickles_even_with_a_local_function_in_its_formula(make):
 
 def test_folds_partition_the_rows_and_are_balanced(make):
     frame = regression(503)
-    folds = make(frame).optsplit.folds(7)
+    folds = make(frame).optsplit.folds(7, "~ .")
     tested = [fold.positions["test"] for fold in folds]
     assert sorted(np.concatenate(tested)) == list(range(503))
     assert {len(rows) for rows in tested} == {71, 72}

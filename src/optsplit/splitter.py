@@ -14,8 +14,8 @@ from optsplit.balance import audit, published
 from optsplit.balance.allocate import Problem, allocate
 from optsplit.balance.constraints import Constraints
 from optsplit.balance.copies import find_copies
-from optsplit.balance.space import Balance, Space
 from optsplit.balance.selection import Selector
+from optsplit.balance.space import Balance, Space
 from optsplit.balance.units import Losses
 from optsplit.frames.table import Table
 from optsplit.learners.complexity import measure_complexity
@@ -28,7 +28,7 @@ from optsplit.panel import panel
 from optsplit.panel.outcome import Outcome
 from optsplit.prepare import Prepared
 
-FEW_VALUES = 20
+FEW_VALUES = 20  # whole numbers that scikit-learn's callers may well mean as classes
 
 
 @dataclass(frozen=True)

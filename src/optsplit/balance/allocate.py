@@ -15,9 +15,9 @@ from optsplit.arrays import Array, cross_count, dense_codes, first_rows
 from optsplit.balance import coverage, quotas
 from optsplit.balance.chronological import cut_in_time
 from optsplit.balance.constraints import FREE, Constraints
-from optsplit.balance.sizes import meet_size
 from optsplit.balance.margins import loosen, sum_by
 from optsplit.balance.selection import Selector
+from optsplit.balance.sizes import meet_size
 from optsplit.balance.space import Balance
 from optsplit.balance.units import (
     Losses,

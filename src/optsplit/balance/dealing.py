@@ -15,7 +15,7 @@ import numpy as np
 from optsplit import kernels
 from optsplit.arrays import Array, cross_count, places_in_runs, shuffled_by
 
-EVENING_ROUNDS = 24
+EVENING_ROUNDS = 24  # at most; in each, a quarter of the units ask for a swap
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ with the region. A random imbalance is only about √N, so few swaps are needed 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,12 +22,15 @@ from optsplit.balance.units import Units
 BATCH = 512  # units that swap among themselves
 PIECE = 16  # a unit comes with about this many that it may swap with
 SETTLED = 0.01  # of a random deal's squared imbalance
-RESCORINGS = 2
-FLAT = 0.25
+RESCORINGS = 2  # each costs a refit of the panel, and a third gains next to nothing
+LEAST_URGENCY = 0.25  # of the mean, so that units with ordinary means get their turn too
 
 
 def match_means(units: Units, partners: Array, deal: Deal, rng: np.random.Generator) -> None:
     """Improve `deal.folds`. Units swap only with those of the same code in `partners`."""
+    if not units.points.shape[1]:
+        # Random places make a unit's chance to be a partner follow how many are like it.
+        units = replace(units, points=rng.standard_normal((len(units), 1), np.float32))
     if units.rescore is None:
         _exchange(units, units.means, partners, deal, rng)
         return
@@ -79,14 +83,14 @@ def _typical_distance(units: Units) -> float:
 
 def _batches(squares: Array, partners: Array, rng: np.random.Generator) -> Iterator[Array]:
     """Random units, sorted by partner. Those with large `squares` can mend most, and come early."""
-    urgency = squares + FLAT * squares.mean() + 1e-12
+    urgency = squares + LEAST_URGENCY * squares.mean() + 1e-12
     turns = (rng.exponential(size=len(squares)) / urgency).astype(np.float32).view(np.int32)
     order = stable_order(turns)
     if len(order) > BATCH and typical_size(partners) * BATCH < PIECE * len(order):
         order, pieces = cut_into_pieces(order, partners, PIECE)
         leaders = order[np.flatnonzero(np.diff(pieces, prepend=-1))]
         order = order[stable_order(turns[leaders][pieces])]
-    most = BATCH * (1 + int(len(order) ** 0.5 / 8))  # several times what √N imbalance needs
+    most = BATCH * (1 + int(len(order) ** 0.5 / 8))  # several times what an imbalance of √N needs
     for start in range(0, min(len(order), most), BATCH):
         rows = order[start : start + BATCH]
         yield rows[stable_order(partners[rows])]

@@ -118,6 +118,6 @@ def _mixed_packs(strata: Array, n_packs: int, rng: np.random.Generator) -> tuple
 
 
 def cut_into_pieces(order: Array, codes: Array, size: int) -> tuple[Array, Array]:
-    """`order` sorted by code, and for each place in it a number shared by up to `size` of a code."""
+    """`order` sorted by code, and for each place a number shared by up to `size` of one code."""
     order = order[stable_order(codes[order])]
     return order, np.cumsum(places_in_runs(codes[order]) % size == 0) - 1

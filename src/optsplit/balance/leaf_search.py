@@ -16,10 +16,10 @@ from optsplit.balance.units import Units
 from optsplit.workers import Workers
 
 ANNEALING_BUDGET = 1.4e8  # pairs of rows visited
-HOTTEST, COLDEST = 0.27, 0.06
+HOTTEST, COLDEST = 0.27, 0.06  # in distances between nearest neighbours
 GREEDY_PASSES = 8
 LARGEST_OFFSET = 1e8  # to a potential, which is an int32
-NEAR_NEIGHBOURS = 16
+NEAR_NEIGHBOURS = 16  # the largest cluster that is divided no more often than by chance
 STEERED_PASSES = 4
 
 

@@ -23,7 +23,7 @@ from optsplit.workers import Workers
 THIN_BELOW = 1 / 24  # a smaller share is taken from a balanced sample ...
 THINNED_SHARE = 1 / 8  # ... that holds at least this much of the rows
 THIN_FROM = 256  # units
-FEW_STRATA = 8
+FEW_STRATA = 8  # so few count as thick, however small the table
 THICK_STRATUM = 250  # units; mending the counts then moves about 5% of them
 NONE_HELD = np.zeros(0)
 

@@ -15,7 +15,7 @@ from optsplit.balance.space import Balance
 COMMON_SIZE = 32  # this many units of one size are enough to swap among themselves
 MIXED_SHARE = 0.02  # groups mix the strata if more of the rows differ from their group's first
 MIXED_STRATA = 32  # the commonest strata whose mix is balanced; the rest count as one
-MIX_WEIGHT = 2.0
+MIX_WEIGHT = 2.0  # above the losses' weights, since the user asked for the proportions
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ class Units:
         values: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(self)}
         arrays = {name: each for name, each in values.items() if isinstance(each, np.ndarray)}
         values |= {name: each.take(chosen, axis=0) for name, each in arrays.items()}
-        return Units(**values | {"rescore": None})  # which needs every row's fold
+        values["rescore"] = None  # it needs every row's fold
+        return Units(**values)
 
     def partners(self, kinds: Array) -> Array:
         """The first units' `kinds`, but one of its own for each pivotal unit, which cannot swap."""
@@ -97,8 +98,8 @@ def sort_margins(margins: Sequence[Array], groups: Array) -> tuple[list[Array], 
 
     Quotas need groups that lie in one stratum, and whole groups cannot meet two sets of them.
     """
-    # The classes, which come last, unless the strata are too many to balance as means.
-    ranked = sorted(reversed(margins), key=lambda codes: codes.max() < MIXED_STRATA)
+    ranked = list(reversed(margins))  # the classes first ...
+    ranked.sort(key=lambda codes: codes.max() < MIXED_STRATA)  # ... or strata too many for means
     for at, codes in enumerate(ranked):
         if (codes[first_rows(groups)][groups] != codes).mean() <= MIXED_SHARE:
             return [ranked.pop(at)], ranked

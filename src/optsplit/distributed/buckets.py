@@ -13,8 +13,8 @@ from optsplit.balance.allocate import Problem, allocate
 from optsplit.balance.constraints import FREE, Constraints
 from optsplit.balance.copies import find_copies
 from optsplit.balance.near_copies import Copies
-from optsplit.balance.space import Space
 from optsplit.balance.selection import Selector
+from optsplit.balance.space import Space
 from optsplit.balance.units import spread_labels
 from optsplit.distributed.partitions import ONE_THREAD, Reader
 from optsplit.frames.column import Column

@@ -187,8 +187,8 @@ def _raise_pairs(
     """Lengthen each pair's distance by a `share` of its gap, and update the potentials."""
     for pair in range(len(pairs)):
         i, j = pairs[pair, 0], pairs[pair, 1]
-        before = np.int32(distances[i, j])
-        after = min(max(before + np.int32(np.rint(share * gaps[pair])), 0), LONGEST)
+        before = int(np.int32(distances[i, j]))
+        after = min(max(before + int(np.rint(share * gaps[pair])), 0), LONGEST)
         distances[i, j] = distances[j, i] = after
         potentials[folds[i], j] += after - before
         potentials[folds[j], i] += after - before

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from optsplit.arrays import Array, first_rows
+from optsplit.arrays import Array
 from optsplit.errors import OptsplitError
 from optsplit.learners.inputs import check_estimator, fitted, inputs_of, predictions
 from optsplit.panel.outcome import Outcome
@@ -25,8 +25,7 @@ def predict_held_out(prepared: Prepared, outcome: Outcome, folds: Array) -> Arra
             return
         model = fitted(estimator, x[~is_held], y[~is_held], fold)
         if outcome.codes is not None and hasattr(model, "classes_"):
-            classes = y[first_rows(outcome.codes)][outcome.shown_classes]
-            predicted[is_held] = predictions(model, x[is_held], classes)
+            predicted[is_held] = predictions(model, x[is_held], outcome.shown_among(y))
         else:
             predicted[is_held] = _on_scale(np.ravel(model.predict(x[is_held])), y, outcome)
 
@@ -42,7 +41,7 @@ def predict_held_out(prepared: Prepared, outcome: Outcome, folds: Array) -> Arra
 def _on_scale(guesses: Array, y: Array, outcome: Outcome) -> Array:
     """Plain predictions of `y`, coded as `y` is in the outcome's columns."""
     if y.dtype == object:
-        return guesses[:, None] == y[first_rows(outcome.codes)][outcome.shown_classes]
+        return guesses[:, None] == outcome.shown_among(y)
     y = y.astype(float)
     low, high = y.argmin(), y.argmax()
     along = (guesses.astype(float) - y[low]) / (y[high] - y[low])

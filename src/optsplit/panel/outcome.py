@@ -8,24 +8,26 @@ from itertools import pairwise
 
 import numpy as np
 
-from optsplit.arrays import Array
+from optsplit.arrays import Array, first_rows
 from optsplit.balance.encoding import Encoding
 from optsplit.frames.table import Table
 from optsplit.model.roles import Roles
 
 MOST_COLUMNS = 10  # the commonest classes, or random sums of many responses
-SAMPLED_ROWS = 3000
-RANKS = 1024
+SAMPLED_ROWS = 3000  # to which the regressions are fitted
+RANKS = 1024  # steps in which a score is ranked
 RAMPS = 3
-SUREST = 1e-6
+SUREST = 1e-6  # no predicted chance is nearer to 0 or 1
 ROUNDING = 1e-9
 CAP = 40.0  # standard deviations; beyond it one wild row would use up the distances' resolution
-LOSS_WEIGHT = 1.2
-CLASS_WEIGHT = 0.7
-ERROR_WEIGHT = 0.2
-SHAPE_WEIGHT = 0.4
-RAMP_WEIGHT = 0.2
+
+# The standard deviation of each balanced quantity, tuned on the benchmarks' populations.
+LOSS_WEIGHT = 1.2  # a squared error
+CLASS_WEIGHT = 0.7  # a row's part in the AUC, in a score of many classes, or in a class's weight
 LOG_LOSS_WEIGHT = 0.5
+ERROR_WEIGHT = 0.2  # whether the wrong one of two classes is predicted
+SHAPE_WEIGHT = 0.4  # the response and its square
+RAMP_WEIGHT = 0.2
 
 
 @dataclass(frozen=True)
@@ -54,10 +56,10 @@ class Outcome:
     def has_two_classes(self) -> bool:
         return self.codes is not None and self.codes.max() == 1
 
-    @property
-    def shown_classes(self) -> Array:
+    def shown_among(self, labels: Array) -> Array:
+        """The class of each column of `values`, given each row's class under any other name."""
         assert self.codes is not None
-        return _shown(self.codes)
+        return labels[first_rows(self.codes)][_shown(self.codes)]
 
     @cached_property
     def sample(self) -> Array:
@@ -99,10 +101,8 @@ class Outcome:
         if self.codes is None:
             return [self._scaled(_squared(self.values - predicted), LOSS_WEIGHT)]
         if not self.has_two_classes:
-            brier, is_wrong = (
-                _squared(self.values - predicted),
-                predicted.argmax(axis=1) != self.codes,
-            )
+            brier = _squared(self.values - predicted)
+            is_wrong = predicted.argmax(axis=1) != self.codes
             return [self._scaled(each, CLASS_WEIGHT) for each in (brier, is_wrong)]
         chances, events = predicted[:, 0].clip(SUREST, 1 - SUREST), self.values[:, 0]
         log_loss = -np.log(np.maximum(np.abs(1 - events - chances), 1 / len(chances)))
@@ -156,9 +156,8 @@ class Outcome:
         between = counts @ np.square(means - own.mean())
         if between <= by_chance or not spare:
             return weights
-        explained = 1 + (1 - by_chance / between) * (
-            means / own.mean() - 1
-        )  # shrunk, as James-Stein
+        shrinkage = 1 - by_chance / between  # as in James and Stein's estimator
+        explained = 1 + shrinkage * (means / own.mean() - 1)
         weights = weights.copy()
         weights[self.rows] /= np.maximum(explained, 1e-9)[bins]
         return weights

@@ -28,11 +28,11 @@ Predictor: TypeAlias = Callable[[Array], Array]
 Learner: TypeAlias = Callable[[Outcome, Array], Array]
 
 FOLDS = 5
-FEWEST_ROWS = 12
+FEWEST_ROWS = 12  # with fewer, only the response's own distribution is balanced
 SIGNIFICANT = 2.0  # standard errors
-JUDGED_ROWS = 200_000
+JUDGED_ROWS = 200_000  # a signal too weak to show in these is not worth balancing
 RESCORED_ROWS = 3000  # beyond this, scoring the actual folds costs more time than it is worth
-MOST_PRODUCTS = 45
+MOST_PRODUCTS = 45  # the squares and products of nine coordinates
 ROWS_FOR_PRODUCT = 12
 
 
