@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import parts_of, regression
+from helpers import parts_of, public, regression, share_of_random
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.tree import DecisionTreeClassifier
@@ -108,3 +108,10 @@ def test_awkward_responses_split_quietly(n, y):
     for arguments in ({}, {"weights": "w"}):
         parts = parts_of(frame, "y ~ a + b + c", test_size=n // 3, **arguments)
         assert (parts == "test").sum() == n // 3
+
+
+def test_a_nearly_certain_class_does_not_cost_the_predictors_balance():
+    airports = public("nycflights13", "airports")
+    for seed in range(10):
+        tested = parts_of(airports, target="tzone", test_size=0.2, random_state=seed) == "test"
+        assert share_of_random(airports[["lat", "lon", "alt", "tz"]], tested) < 0.8

@@ -101,7 +101,7 @@ class Outcome:
         if self.codes is None:
             return [self._scaled(_squared(self.values - predicted), LOSS_WEIGHT)]
         if not self.has_two_classes:
-            brier = _squared(self.values - predicted)
+            brier = _squared(self.values - predicted.clip(0, 1))  # a linear fit overshoots
             is_wrong = predicted.argmax(axis=1) != self.codes
             return [self._scaled(each, CLASS_WEIGHT) for each in (brier, is_wrong)]
         chances, events = predicted[:, 0].clip(SUREST, 1 - SUREST), self.values[:, 0]
