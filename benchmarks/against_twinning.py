@@ -1,4 +1,4 @@
-"""Whole default calls through the accessor, beside the `twinning` package, at 20% test.
+"""Whole calls that balance all columns jointly ("~ ."), beside the `twinning` package, at 20% test.
 
     python benchmarks/against_twinning.py [small] [medium] [large] [fractions]
 
@@ -33,14 +33,15 @@ def load(source):
 
 
 def positions(frame, seed, **arguments):
-    return frame.optsplit.split(duplicates="independent", random_state=seed, **arguments).positions
+    split = frame.optsplit.split("~ .", duplicates="independent", random_state=seed, **arguments)
+    return split.positions
 
 
 def race(source):
     frame = load(source)
     matrix, seeds = standardised(frame), range(10 if len(frame) <= 5000 else 1)
     ours = [
-        timed(lambda each=each: tuple(each.optsplit.split(test_size=0.2)))[0]
+        timed(lambda each=each: tuple(each.optsplit.split("~ .", test_size=0.2)))[0]
         for each in (frame, pl.from_pandas(frame))
     ]
     theirs, rows = timed(lambda: twinning.twin(matrix, 5, u1=0))
@@ -78,7 +79,7 @@ def fractions():
 
 
 if __name__ == "__main__":
-    load("modeldata/concrete").optsplit.split()  # compile, or load the cache
+    load("modeldata/concrete").optsplit.split("~ .")  # compile, or load the cache
     for group in sys.argv[1:] or ["small", "medium", "fractions"]:
         if group == "fractions":
             fractions()

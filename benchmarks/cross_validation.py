@@ -4,14 +4,17 @@ For each sample of 500 rows, the seed varies. The truth is the fold models' loss
 """
 
 import numpy as np
+import populations
 from common import heading, row
-from honest_estimate import FRESH, ROWS, learners, populations
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
+from sklearn.neighbors import KNeighborsRegressor
 from threadpoolctl import threadpool_limits
 
 from optsplit.sklearn import SupportKFold
 
-SAMPLES, SEEDS = 40, 3
+ROWS, SAMPLES, SEEDS = 500, 40, 3
+LEARNERS = {"least squares": Ridge(), "5 neighbours": KNeighborsRegressor(5, algorithm="brute")}
 
 
 def scores(learner, x, y, splitter):
@@ -23,34 +26,28 @@ def scores(learner, x, y, splitter):
     return np.mean(by_fold), np.std(by_fold), np.mean([loss[ROWS:].mean() for loss, _ in losses])
 
 
+def study(population, learner):
+    """Three figures, each for KFold and for SupportKFold, in percent of the true error."""
+    found = []
+    for sample in range(SAMPLES):
+        _, x, y = population.draw(sample, ROWS)
+        for seed in range(SEEDS):
+            pair = KFold(shuffle=True, random_state=seed), SupportKFold(random_state=seed)
+            found.append([scores(learner, x, y, splitter) for splitter in pair])
+    mean, spread, truth = np.reshape(found, (SAMPLES, SEEDS, 2, 3)).transpose(3, 0, 1, 2)
+    figures = (
+        np.sqrt(mean.var(axis=1, ddof=1).mean(axis=0)),
+        spread.mean(axis=(0, 1)),
+        (mean - truth).mean(axis=(0, 1)),
+    )
+    return 100 * np.array(figures) / truth.mean()
+
+
 if __name__ == "__main__":
     threadpool_limits(1)
     heading("population", "learner", "seed-to-seed sd, %", "fold-to-fold sd, %", "bias, %")
-    everything = populations()
-    for name in ("quadratic", "Friedman", "CPSSW8 earnings"):
-        _, all_x, all_y = everything[name]
-        for kind, learner in list(learners(name).items())[:2]:
-            found = []
-            for sample in range(SAMPLES):
-                drawn = np.random.default_rng(sample).choice(
-                    len(all_y), ROWS + FRESH, replace=False
-                )
-                x, y = all_x[drawn], np.asarray(all_y)[drawn]
-                for seed in range(SEEDS):
-                    pair = KFold(shuffle=True, random_state=seed), SupportKFold(random_state=seed)
-                    found.append([scores(learner, x, y, splitter) for splitter in pair])
-            mean, spread, truth = np.reshape(found, (SAMPLES, SEEDS, 2, 3)).transpose(3, 0, 1, 2)
-            figures = (
-                np.sqrt(mean.var(axis=1, ddof=1).mean(axis=0)),
-                spread.mean(axis=(0, 1)),
-                (mean - truth).mean(axis=(0, 1)),
-            )
-            row(
-                name,
-                kind,
-                *(
-                    "{:.1f} / {:.1f}".format(*100 * each / truth.mean(axis=(0, 1)))
-                    for each in figures
-                ),
-            )
-    print("\nEach cell is KFold / SupportKFold.")
+    everything = populations.numbers()
+    for name in ("Friedman", "CPS1988, log wage", "Computers †"):
+        for kind, learner in LEARNERS.items():
+            figures = study(everything[name], learner)
+            row(name, kind, *(f"{theirs:.1f} / {ours:.1f}" for theirs, ours in figures))

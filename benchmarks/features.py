@@ -25,7 +25,8 @@ def cases(n):
     twice, y = pd.concat([frame[: n // 2]] * 2, ignore_index=True), {"target": "y"}
     old = pd.Series(rng.choice(["train", "test"], n, p=[0.8, 0.2])).where(rng.random(n) < 0.9)
     yield "target", frame, y
-    yield "no model", frame, {"test_size": 0.2}
+    yield "no response", frame, {"test_size": 0.2}
+    yield '"~ ."', frame, {"formula": "~ .", "test_size": 0.2}
     yield "formula with a spline", frame, {"formula": "y ~ . + x1:x2 + bs(x3, df=5)"}
     yield "validation", frame, y | {"validation": True}
     yield "five classes", frame.assign(y=pd.qcut(frame.y, 5, labels=list("abcde"))), y

@@ -179,7 +179,7 @@ def headline():
     figure, axes = panels(1, 2, 9, 3.2)
     titles = ("A random split: clumps and gaps", "optsplit: test follows the data")
     for (ax, _), title in zip(
-        draw_splits(cloud(), ("random", "support"), axes), titles, strict=True
+        draw_splits(cloud(), ("random", "support"), axes, formula="~ ."), titles, strict=True
     ):
         ax.set_title(title)
     return figure

@@ -51,7 +51,9 @@ def time_to_stop(frame, delay):
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)
     normal(30_000, 10).optsplit.split(target="x0")
-    heading("rows x 10", "no model, s", "target, s", "one thread, no model, s", "one thread / two")
+    heading(
+        "rows x 10", "no response, s", "target, s", "one thread, no response, s", "one thread / two"
+    )
     for rows in (10_000, 100_000, 1_000_000, 10_000_000):
         frame = normal(rows, 10)
         runs = ({"test_size": 0.2}, {"target": "x0"}, {"test_size": 0.2, "n_jobs": 1})
