@@ -164,8 +164,13 @@ def cloud():
 
 
 def draw_splits(frame, methods, axes, **arguments):
+    """Each method's median split of 21, by energy distance."""
     for method, ax in zip(methods, np.ravel(axes), strict=True):
-        result = frame.optsplit.split(method=method, test_size=0.15, **arguments)
+        splits = [
+            frame.optsplit.split(method=method, test_size=0.15, random_state=seed, **arguments)
+            for seed in range(21)
+        ]
+        result = sorted(splits, key=lambda each: each.report().relative_to_random)[10]
         ax.scatter(
             result.train.x, result.train.z, s=9, color=BLUE, alpha=0.35, linewidths=0, label="train"
         )
