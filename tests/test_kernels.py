@@ -5,10 +5,11 @@ from scipy.spatial.distance import cdist
 
 import optsplit
 from optsplit import kernels
-from optsplit.balance import leaves, quotas
 from optsplit.balance.published.nearest import build_tree
+from optsplit.common.workers import Workers
+from optsplit.constraints import quotas
 from optsplit.frames.ordering import _argsort
-from optsplit.workers import Workers
+from optsplit.geometry import leaves
 
 
 def filled(points, is_city_block=False, masses=(), means=None):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from helpers import parts_of, regression, worst_proportion
 
-from optsplit.balance.margins import loosen
+from optsplit.constraints.margins import loosen
 
 
 @pytest.mark.parametrize("seed", range(10))

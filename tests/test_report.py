@@ -7,7 +7,7 @@ from helpers import naive_energy, regression, share_of_random, standardised
 from scipy.stats import ks_2samp
 
 import optsplit
-from optsplit.report import distance
+from optsplit.evaluation.report import distance
 
 
 def test_the_figures_equal_their_definitions(make):

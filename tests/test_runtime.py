@@ -10,7 +10,7 @@ import pytest
 from helpers import regression
 
 import optsplit
-from optsplit.workers import Workers
+from optsplit.common.workers import Workers
 
 
 def python(code):

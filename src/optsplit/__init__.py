@@ -6,14 +6,15 @@ Importing the package adds ``.optsplit`` to pandas, polars and Dask frames.
 import importlib
 from types import ModuleType
 
-from optsplit import accessors, datasets, theory
-from optsplit.api import assess, compare, complexity, folds, label, optimal_ratio, split
-from optsplit.balance.energy import energy_distance
-from optsplit.comparison import Comparison
-from optsplit.errors import OptsplitError
-from optsplit.learners.complexity import Complexity
+from optsplit import datasets, theory
+from optsplit.api import accessors
+from optsplit.api.functions import assess, compare, complexity, folds, label, optimal_ratio, split
+from optsplit.common.errors import OptsplitError
+from optsplit.evaluation.comparison import Comparison
+from optsplit.evaluation.learners.complexity import Complexity
+from optsplit.evaluation.report.report import Report
+from optsplit.geometry.energy import energy_distance
 from optsplit.model.ratio import Ratio
-from optsplit.report.report import Report
 from optsplit.result import Split
 
 __version__ = "0.1.0"

@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 import numpy as np
 
-from optsplit.errors import OptsplitError, suggestion
-from optsplit.workers import Workers, available_cores
+from optsplit.common.errors import OptsplitError, suggestion
+from optsplit.common.workers import Workers, available_cores
 
 Names: TypeAlias = Hashable | Sequence[Hashable]
 Criterion: TypeAlias = Literal["aic", "bic", "cp", "aicc"]

@@ -9,14 +9,14 @@ import numpy as np
 
 from optsplit import frames
 from optsplit.balance import published
-from optsplit.balance.quotas import apportion
-from optsplit.errors import OptsplitError
+from optsplit.common.errors import OptsplitError
+from optsplit.constraints.quotas import apportion
+from optsplit.evaluation.report.measure import build_report
+from optsplit.evaluation.report.report import Report
 from optsplit.frames.frame import Frame
+from optsplit.model.prepare import prepare
 from optsplit.model.ratio import Ratio, part_sizes
 from optsplit.options import Options
-from optsplit.prepare import prepare
-from optsplit.report.measure import build_report
-from optsplit.report.report import Report
 from optsplit.result import LabelledFrame, Split
 from optsplit.splitter import Splitter, find_ratio
 

@@ -9,15 +9,15 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
-from optsplit.arrays import Array
-from optsplit.errors import OptsplitError
+from optsplit.common.arrays import Array
+from optsplit.common.errors import OptsplitError
+from optsplit.evaluation.report.leaks import describe_unseen
+from optsplit.evaluation.report.measure import build_report
+from optsplit.evaluation.report.report import Report, describe_sizes
 from optsplit.frames.frame import Frame
+from optsplit.model.prepare import prepare
 from optsplit.model.ratio import Ratio, describe_columns
 from optsplit.options import Options
-from optsplit.prepare import prepare
-from optsplit.report.leaks import describe_unseen
-from optsplit.report.measure import build_report
-from optsplit.report.report import Report, describe_sizes
 from optsplit.splitter import Findings
 
 FrameT = TypeVar("FrameT")

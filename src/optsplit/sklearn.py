@@ -12,15 +12,15 @@ import pandas as pd
 import polars as pl
 
 from optsplit import frames, pipeline
-from optsplit.arguments import require_count
-from optsplit.arrays import Array
-from optsplit.errors import OptsplitError, require_extra
+from optsplit.api.arguments import require_count
+from optsplit.common.arrays import Array
+from optsplit.common.errors import OptsplitError, require_extra
 from optsplit.frames.column import Column
 from optsplit.frames.frame import Frame, Header
 from optsplit.frames.profile import Profile
+from optsplit.model.prepare import prepare
 from optsplit.model.ratio import part_sizes
 from optsplit.options import Duplicates, Options, RandomState, Response
-from optsplit.prepare import prepare
 from optsplit.splitter import Splitter, find_ratio
 
 require_extra("sklearn", "sklearn")

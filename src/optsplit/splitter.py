@@ -9,24 +9,25 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from optsplit.arrays import Array
-from optsplit.balance import audit, published
+from optsplit.balance import published
 from optsplit.balance.allocate import Problem, allocate
-from optsplit.balance.constraints import Constraints
-from optsplit.balance.copies import find_copies
+from optsplit.balance.panel import panel
+from optsplit.balance.panel.outcome import Outcome
 from optsplit.balance.selection import Selector
 from optsplit.balance.space import Balance, Space
 from optsplit.balance.units import Losses
+from optsplit.common.arrays import Array
+from optsplit.constraints import audit
+from optsplit.constraints.copies import find_copies
+from optsplit.constraints.keys import Constraints
+from optsplit.evaluation.learners.complexity import measure_complexity
+from optsplit.evaluation.learners.held_out import predict_held_out
 from optsplit.frames.table import Table
-from optsplit.learners.complexity import measure_complexity
-from optsplit.learners.held_out import predict_held_out
 from optsplit.model.estimate import Model
+from optsplit.model.prepare import Prepared
 from optsplit.model.ratio import Ratio
 from optsplit.model.roles import Roles
 from optsplit.options import Options
-from optsplit.panel import panel
-from optsplit.panel.outcome import Outcome
-from optsplit.prepare import Prepared
 
 FEW_VALUES = 20  # whole numbers that scikit-learn's callers may well mean as classes
 

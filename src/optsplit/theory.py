@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from optsplit.arrays import Array, spans
-from optsplit.errors import OptsplitError
+from optsplit.common.arrays import Array, spans
+from optsplit.common.errors import OptsplitError
 from optsplit.options import RandomState, is_count
 
 __all__ = [

@@ -11,13 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optsplit.arrays import Array, cross_count, dense_codes, first_rows
-from optsplit.balance import coverage, quotas
-from optsplit.balance.chronological import cut_in_time
-from optsplit.balance.constraints import FREE, Constraints
-from optsplit.balance.margins import loosen, sum_by
 from optsplit.balance.selection import Selector
-from optsplit.balance.sizes import meet_size
 from optsplit.balance.space import Balance
 from optsplit.balance.units import (
     Losses,
@@ -29,7 +23,14 @@ from optsplit.balance.units import (
     sort_margins,
     spread_labels,
 )
-from optsplit.errors import OptsplitError
+from optsplit.common.arrays import Array, cross_count, dense_codes, first_rows
+from optsplit.common.errors import OptsplitError
+from optsplit.constraints import quotas
+from optsplit.constraints import settle as coverage
+from optsplit.constraints.keys import FREE, Constraints
+from optsplit.constraints.margins import loosen, sum_by
+from optsplit.constraints.sizes import meet_size
+from optsplit.constraints.timeline import cut_in_time
 
 
 @dataclass(frozen=True)

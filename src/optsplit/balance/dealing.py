@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optsplit import kernels
-from optsplit.arrays import Array, cross_count, places_in_runs, shuffled_by
+from optsplit.common.arrays import Array, cross_count, places_in_runs, shuffled_by
 
 EVENING_ROUNDS = 24  # at most; in each, a quarter of the units ask for a swap
 

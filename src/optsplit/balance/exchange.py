@@ -12,12 +12,12 @@ from dataclasses import replace
 import numpy as np
 
 from optsplit import kernels
-from optsplit.arrays import Array, stable_order
 from optsplit.balance.dealing import Deal
 from optsplit.balance.layout import cut_into_pieces, typical_size
 from optsplit.balance.leaf_search import GREEDY_PASSES, as_potentials, fill_distances
 from optsplit.balance.space import Balance
 from optsplit.balance.units import Units
+from optsplit.common.arrays import Array, stable_order
 
 BATCH = 512  # units that swap among themselves
 PIECE = 16  # a unit comes with about this many that it may swap with

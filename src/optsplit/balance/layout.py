@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from optsplit import kernels
-from optsplit.arrays import Array, places_in_runs, shuffled_by, stable_order
-from optsplit.balance.leaves import cut
 from optsplit.balance.space import Balance
 from optsplit.balance.units import Units
-from optsplit.workers import Workers
+from optsplit.common.arrays import Array, places_in_runs, shuffled_by, stable_order
+from optsplit.common.workers import Workers
+from optsplit.geometry.leaves import cut
 
 # With this many strata in a leaf, knowing the leaf tells 2% of the response at most.
 STRATA_IN_LEAF = 48

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from optsplit import kernels
-from optsplit.arrays import Array
-from optsplit.balance import leaves
 from optsplit.balance.dealing import Deal
 from optsplit.balance.layout import Layout
 from optsplit.balance.space import Balance
 from optsplit.balance.units import Units
-from optsplit.workers import Workers
+from optsplit.common.arrays import Array
+from optsplit.common.workers import Workers
+from optsplit.geometry import leaves
 
 ANNEALING_BUDGET = 1.4e8  # pairs of rows visited
 HOTTEST, COLDEST = 0.27, 0.06  # in distances between nearest neighbours

@@ -11,14 +11,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from optsplit import kernels
-from optsplit.arrays import Array, dense_codes, places_in_runs, shuffled_by, stable_order
 from optsplit.balance.dealing import Deal, conform, deal_folds, draw_lot, even_out_leaves
 from optsplit.balance.exchange import match_means
 from optsplit.balance.layout import Layout, typical_size
 from optsplit.balance.leaf_search import match_points
 from optsplit.balance.space import Balance
 from optsplit.balance.units import Units
-from optsplit.workers import Workers
+from optsplit.common.arrays import Array, dense_codes, places_in_runs, shuffled_by, stable_order
+from optsplit.common.workers import Workers
 
 THIN_BELOW = 1 / 24  # a smaller share is taken from a balanced sample ...
 THINNED_SHARE = 1 / 8  # ... that holds at least this much of the rows

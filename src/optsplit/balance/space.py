@@ -6,10 +6,10 @@ import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from optsplit.arrays import Array
-from optsplit.balance.encoding import Encoding, most_width
+from optsplit.common.arrays import Array
 from optsplit.frames.profile import Profile
 from optsplit.frames.table import Table
+from optsplit.geometry.encoding import Encoding, most_width
 
 
 class Balance(enum.Enum):

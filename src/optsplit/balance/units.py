@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from optsplit.arrays import Array, cross_count, dense_codes, first_rows, linked_sets
-from optsplit.balance.constraints import FREE
 from optsplit.balance.space import Balance
+from optsplit.common.arrays import Array, cross_count, dense_codes, first_rows, linked_sets
+from optsplit.constraints.keys import FREE
 
 COMMON_SIZE = 32  # this many units of one size are enough to swap among themselves
 MIXED_SHARE = 0.02  # groups mix the strata if more of the rows differ from their group's first

@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from optsplit.arrays import Array
-from optsplit.errors import OptsplitError
+from optsplit.common.arrays import Array
+from optsplit.common.errors import OptsplitError
+from optsplit.common.workers import Workers
 from optsplit.frames.lazy_frame import LazyFrame
-from optsplit.workers import Workers
 
 FORMATS = {
     ".parquet": "parquet",

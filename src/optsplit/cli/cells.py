@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from optsplit.arrays import Array
-from optsplit.balance.constraints import read_time
-from optsplit.errors import OptsplitError
+from optsplit.common.arrays import Array
+from optsplit.common.errors import OptsplitError
+from optsplit.constraints.keys import read_time
 from optsplit.frames.column import Column
 from optsplit.frames.polars_frame import PolarsFrame, read_series
 

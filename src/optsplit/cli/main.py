@@ -19,8 +19,8 @@ from optsplit.cli.arrow_file import ArrowFile, is_arrow_source
 from optsplit.cli.cells import CellRules
 from optsplit.cli.parser import ARGUMENTS, build_parser
 from optsplit.cli.text_file import TextFile
-from optsplit.errors import OptsplitError
-from optsplit.files import written_whole
+from optsplit.common.errors import OptsplitError
+from optsplit.common.files import written_whole
 from optsplit.options import Options
 
 HAS_WARNINGS, BAD_INPUT, FILE_TROUBLE, INTERRUPTED, BROKEN_PIPE = 1, 2, 3, 130, 141

@@ -11,11 +11,11 @@ from pathlib import Path
 import polars as pl
 import pyarrow as pa
 
-from optsplit.arrays import Array
 from optsplit.cli.arrow_file import FORMATS
 from optsplit.cli.cells import CellRules, TextFrame
 from optsplit.cli.text_layout import read_table
-from optsplit.errors import OptsplitError
+from optsplit.common.arrays import Array
+from optsplit.common.errors import OptsplitError
 
 COMPRESSION = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 UNREADABLE = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".zip", ".xz")

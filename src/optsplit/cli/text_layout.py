@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from optsplit.cli.cells import looks_numeric
-from optsplit.errors import OptsplitError
+from optsplit.common.errors import OptsplitError
 from optsplit.frames.frame import Header
 
 SNIFFED_BYTES = 1 << 16

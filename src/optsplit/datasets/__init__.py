@@ -9,7 +9,7 @@ from typing import Literal, overload
 import pandas as pd
 import polars as pl
 
-from optsplit.errors import OptsplitError
+from optsplit.common.errors import OptsplitError
 
 __all__ = ["load_concrete"]
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from optsplit.arrays import Array, dense_codes, first_rows, scramble
-from optsplit.balance import audit
 from optsplit.balance.allocate import Problem, allocate
-from optsplit.balance.constraints import FREE, Constraints
-from optsplit.balance.copies import find_copies
-from optsplit.balance.near_copies import Copies
 from optsplit.balance.selection import Selector
 from optsplit.balance.space import Space
 from optsplit.balance.units import spread_labels
+from optsplit.common.arrays import Array, dense_codes, first_rows, scramble
+from optsplit.constraints import audit
+from optsplit.constraints.copies import find_copies
+from optsplit.constraints.keys import FREE, Constraints
+from optsplit.constraints.near_copies import Copies
 from optsplit.distributed.partitions import ONE_THREAD, Reader
 from optsplit.frames.column import Column
 from optsplit.frames.ordering import count_distinct

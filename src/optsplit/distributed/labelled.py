@@ -11,9 +11,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-from optsplit.arrays import Array
+from optsplit.common.arrays import Array
+from optsplit.common.errors import OptsplitError
 from optsplit.distributed.partitions import each
-from optsplit.errors import OptsplitError
 from optsplit.frames.pandas_frame import PandasFrame
 
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 import dask
 import numpy as np
 
-from optsplit import limits
-from optsplit.arrays import first_rows, linked_sets
 from optsplit.balance.units import is_runaway
+from optsplit.common import limits
+from optsplit.common.arrays import first_rows, linked_sets
 from optsplit.distributed.buckets import BucketSplitter
 from optsplit.distributed.partitions import Partitions, each, merged
 from optsplit.distributed.routing import Router

@@ -12,8 +12,9 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-from optsplit.arrays import Array, spans
-from optsplit.errors import OptsplitError
+from optsplit.common.arrays import Array, spans
+from optsplit.common.errors import OptsplitError
+from optsplit.common.workers import Workers, single_threaded_blas
 from optsplit.frames.column import Column, Columns, take
 from optsplit.frames.ordering import canonical_order, hash_rows
 from optsplit.frames.pandas_frame import PandasFrame
@@ -23,7 +24,6 @@ from optsplit.model.functions import ROW_BY_ROW
 from optsplit.model.ratio import require_rows
 from optsplit.model.roles import Request, Roles, check_responses
 from optsplit.options import Options
-from optsplit.workers import Workers, single_threaded_blas
 
 ONE_THREAD = Workers()  # Dask provides the parallelism
 FAN_IN = 8

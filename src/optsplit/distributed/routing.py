@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from optsplit import kernels
-from optsplit.arrays import Array, scramble
-from optsplit.balance.constraints import FREE, check_weights, read_kept
-from optsplit.balance.near_copies import copy_encoding
+from optsplit.common.arrays import Array, scramble
+from optsplit.constraints.keys import FREE, check_weights, read_kept
+from optsplit.constraints.near_copies import copy_encoding
 from optsplit.distributed.partitions import Partitions, Reader, each, shuffled
 from optsplit.frames.column import Column, Columns
 from optsplit.frames.pandas_frame import PandasFrame

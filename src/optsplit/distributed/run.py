@@ -11,9 +11,10 @@ import dask
 import numpy as np
 import pandas as pd
 
-from optsplit.arrays import Array
-from optsplit.balance import audit
 from optsplit.balance.allocate import require_groups
+from optsplit.common.arrays import Array
+from optsplit.common.errors import OptsplitError
+from optsplit.constraints import audit
 from optsplit.distributed import shares
 from optsplit.distributed.buckets import LABELS, BucketSplitter, Summary
 from optsplit.distributed.labelled import LabelledPartitions
@@ -22,7 +23,6 @@ from optsplit.distributed.partitions import Partitions, each, merged, shuffled
 from optsplit.distributed.routing import Router, count_buckets, learn_planes
 from optsplit.distributed.settle import meet_sizes, unseen_levels, what_yielded, with_moves
 from optsplit.distributed.timeline import Timeline, find_starts
-from optsplit.errors import OptsplitError
 from optsplit.model.estimate import Model
 from optsplit.model.ratio import Ratio, part_sizes
 from optsplit.options import Options

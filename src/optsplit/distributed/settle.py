@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optsplit.arrays import Array, cross_count, dense_codes
-from optsplit.balance import audit
 from optsplit.balance.allocate import fill_empty_parts
-from optsplit.balance.constraints import FREE
-from optsplit.balance.sizes import meet_size
 from optsplit.balance.space import Balance
 from optsplit.balance.units import Units
+from optsplit.common.arrays import Array, cross_count, dense_codes
+from optsplit.constraints import audit
+from optsplit.constraints.keys import FREE
+from optsplit.constraints.sizes import meet_size
 from optsplit.distributed.buckets import Summary
 from optsplit.distributed.labelled import LabelledPartitions
 from optsplit.distributed.partitions import Partitions, each, merged

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from optsplit import limits
-from optsplit.arrays import dense_codes, first_rows, stable_order
-from optsplit.balance import quotas
+from optsplit.common import limits
+from optsplit.common.arrays import dense_codes, first_rows, stable_order
+from optsplit.constraints import quotas
 
 CELL = ["bucket", "stratum", "class"]
 

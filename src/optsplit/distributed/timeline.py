@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optsplit.arrays import Array, cross_count
-from optsplit.balance.chronological import choose_cuts, require_cuts
-from optsplit.balance.constraints import FREE, read_kept, read_time
+from optsplit.common.arrays import Array, cross_count
+from optsplit.constraints.keys import FREE, read_kept, read_time
+from optsplit.constraints.timeline import choose_cuts, require_cuts
 from optsplit.distributed.partitions import Partitions, each, merged
 from optsplit.frames.pandas_frame import PandasFrame
 

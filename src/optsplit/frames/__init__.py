@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 import polars as pl
 
-from optsplit.errors import OptsplitError, listing
+from optsplit.common.errors import OptsplitError, listing
 from optsplit.frames.frame import Frame
 from optsplit.frames.lazy_frame import LazyFrame
 from optsplit.frames.pandas_frame import PandasFrame

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from optsplit.arrays import Array, scramble
+from optsplit.common.arrays import Array, scramble
 
 Kind: TypeAlias = Literal["number", "boolean", "time", "category", "nested"]
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}

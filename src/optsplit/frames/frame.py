@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from optsplit import limits
-from optsplit.arrays import Array
-from optsplit.errors import OptsplitError, suggestion
+from optsplit.common import limits
+from optsplit.common.arrays import Array
+from optsplit.common.errors import OptsplitError, suggestion
 from optsplit.frames.column import Column
 
 

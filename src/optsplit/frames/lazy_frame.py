@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from optsplit import limits
-from optsplit.arrays import Array
-from optsplit.errors import OptsplitError
+from optsplit.common import limits
+from optsplit.common.arrays import Array
+from optsplit.common.errors import OptsplitError
 from optsplit.frames.column import Column
 from optsplit.frames.frame import Frame, Header
 from optsplit.frames.polars_frame import label_series, read_series

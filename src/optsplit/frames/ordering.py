@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from optsplit.arrays import Array, scramble, spans
+from optsplit.common.arrays import Array, scramble, spans
+from optsplit.common.workers import Workers
 from optsplit.frames.column import Column, Columns
 from optsplit.frames.frame import Frame
-from optsplit.workers import Workers
 
 
 def hash_rows(columns: Iterable[Column], n_rows: int, workers: Workers) -> Array:

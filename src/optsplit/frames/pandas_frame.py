@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from optsplit.arrays import Array
+from optsplit.common.arrays import Array
 from optsplit.frames.column import Column, category, integers, nested, seconds
 from optsplit.frames.frame import Frame, Header
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from optsplit.arrays import Array
+from optsplit.common.arrays import Array
 from optsplit.frames.column import Column, integers, nested, seconds
 from optsplit.frames.frame import Frame, Header
 from optsplit.frames.pandas_frame import read_objects

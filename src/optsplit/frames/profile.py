@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from optsplit import limits
-from optsplit.arrays import Array, scramble
+from optsplit.common import limits
+from optsplit.common.arrays import Array, scramble
 from optsplit.frames.column import Column, Kind
 
 SKETCH = 2048

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from optsplit.arrays import Array, spans
+from optsplit.common.arrays import Array, spans
+from optsplit.common.workers import Workers
 from optsplit.frames.column import Column, Columns, take
 from optsplit.frames.profile import Profile
-from optsplit.workers import Workers
 
 CHUNK_CELLS = 1 << 18
 

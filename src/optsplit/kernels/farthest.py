@@ -6,7 +6,7 @@ of coordinates that end at `block_ends`.
 
 import numpy as np
 
-from optsplit.arrays import Array
+from optsplit.common.arrays import Array
 from optsplit.kernels.jit import kernel
 
 TILE = 1024

@@ -6,7 +6,7 @@ used), `boxes` (nodes x 2 x coordinates) and `unused` (a count for each node).
 
 import numpy as np
 
-from optsplit.arrays import Array
+from optsplit.common.arrays import Array
 from optsplit.kernels.jit import summing_kernel as kernel
 
 USED = 1e30

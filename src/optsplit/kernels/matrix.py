@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optsplit.arrays import Array
+from optsplit.common.arrays import Array
 from optsplit.kernels.jit import kernel
 
 RESOLUTION = 65_000  # the whole number that stands for a leaf's longest distance

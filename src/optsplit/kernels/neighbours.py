@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from optsplit.arrays import Array
+from optsplit.common.arrays import Array
 from optsplit.kernels.jit import kernel
 
 INDEX_BITS = 12  # of a squared distance's mantissa, which give way to the row's position

@@ -5,7 +5,7 @@ Arrays have one entry for each row of the leaf, unless their shape is given.
 
 import numpy as np
 
-from optsplit.arrays import Array
+from optsplit.common.arrays import Array
 from optsplit.kernels.jit import kernel
 
 INDEX_BITS = 13  # a gain and its row share one int32, so one vector maximum finds both

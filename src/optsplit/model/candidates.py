@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from optsplit import limits
-from optsplit.arrays import Array
+from optsplit.common import limits
+from optsplit.common.arrays import Array
 from optsplit.frames.column import Columns
 from optsplit.frames.profile import Profile
 from optsplit.model.formula import FEWER_TERMS, Term

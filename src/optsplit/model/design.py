@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from optsplit import limits
-from optsplit.arrays import Array
+from optsplit.common import limits
+from optsplit.common.arrays import Array
 from optsplit.frames.column import Columns
 from optsplit.model.candidates import (
     Candidates,

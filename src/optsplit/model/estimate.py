@@ -9,9 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from optsplit import limits
-from optsplit.arrays import Array
-from optsplit.errors import OptsplitError
+from optsplit.common import limits
+from optsplit.common.arrays import Array
+from optsplit.common.errors import OptsplitError
+from optsplit.common.workers import single_threaded_blas
 from optsplit.frames.column import Columns
 from optsplit.frames.table import Source
 from optsplit.model.candidates import Candidates
@@ -22,7 +23,6 @@ from optsplit.model.roles import Roles, columns_of
 from optsplit.model.stepwise import Selection, search
 from optsplit.model.wide import search_wide
 from optsplit.options import Options
-from optsplit.workers import single_threaded_blas
 
 COMPLETE_SHARE = 0.9  # with this many complete rows, fit on those alone, as R does
 AUTOMATIC_COLUMNS = 1_200

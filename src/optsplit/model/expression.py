@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from optsplit.errors import OptsplitError, listing
+from optsplit.common.errors import OptsplitError, listing
 from optsplit.frames.column import Column, Columns
 from optsplit.frames.pandas_frame import read_objects
 from optsplit.model.names import (

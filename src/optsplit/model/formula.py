@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from optsplit import limits
-from optsplit.errors import OptsplitError
+from optsplit.common import limits
+from optsplit.common.errors import OptsplitError
 from optsplit.model.expression import Expression
 from optsplit.model.names import Scope
 

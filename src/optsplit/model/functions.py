@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from optsplit.arrays import Array
+from optsplit.common.arrays import Array
 from optsplit.frames.column import Column
 from optsplit.frames.pandas_frame import read_objects
 from optsplit.model.formula import patsy_functions

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from optsplit.arrays import Array
+from optsplit.common.arrays import Array
 from optsplit.frames.column import Columns
 from optsplit.frames.table import Source
 from optsplit.model.design import Design

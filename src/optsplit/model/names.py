@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from optsplit.errors import OptsplitError, suggestion
+from optsplit.common.errors import OptsplitError, suggestion
 from optsplit.frames.frame import Header
 
 SAFE_SYNTAX = (

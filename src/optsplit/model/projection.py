@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from optsplit.arrays import Array
+from optsplit.common.arrays import Array
 from optsplit.model.least_squares import Reduced
 
 ALIASED = 1e-7  # R's tolerance for a column that adds no rank

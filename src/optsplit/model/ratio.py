@@ -6,8 +6,8 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from optsplit import plots
-from optsplit.errors import OptsplitError, listing
+from optsplit.common import plots
+from optsplit.common.errors import OptsplitError, listing
 from optsplit.model.stepwise import Step
 from optsplit.options import Options, is_number
 

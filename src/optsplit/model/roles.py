@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from optsplit.errors import OptsplitError
+from optsplit.common.errors import OptsplitError
 from optsplit.frames.column import Column, Columns
 from optsplit.frames.frame import Header
 from optsplit.frames.profile import Profile

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from optsplit.arrays import Array
-from optsplit.errors import OptsplitError
+from optsplit.common.arrays import Array
+from optsplit.common.errors import OptsplitError
 from optsplit.model.design import term_name
 from optsplit.model.formula import Term
 from optsplit.model.least_squares import RSS_FLOOR, Fit, Reduced

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from optsplit.arrays import Array
+from optsplit.common.arrays import Array
 from optsplit.frames.column import Columns
 from optsplit.frames.table import Source
 from optsplit.model.candidates import Candidates

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from optsplit import limits
-from optsplit.arrays import Array
 from optsplit.balance.published import farthest, nearest
-from optsplit.errors import OptsplitError
+from optsplit.common import limits
+from optsplit.common.arrays import Array
+from optsplit.common.errors import OptsplitError
 from optsplit.options import Options
 
 

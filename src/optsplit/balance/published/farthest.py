@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from optsplit import kernels
-from optsplit.arrays import Array, spans
-from optsplit.workers import Workers
+from optsplit.common.arrays import Array, spans
+from optsplit.common.workers import Workers
 
 WORK_IN_CALL = 300_000_000
 

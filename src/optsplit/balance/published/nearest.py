@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 
 from optsplit import kernels
-from optsplit.arrays import Array, spans
-from optsplit.workers import Workers
+from optsplit.common.arrays import Array, spans
+from optsplit.common.workers import Workers
 
 WORK_IN_CALL = 1_000_000_000
 MOST_ITERATIONS = 500

@@ -1,0 +1,1 @@
+"""Judging splits and models: reports, comparisons, and estimators' complexity."""
