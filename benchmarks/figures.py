@@ -21,7 +21,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import optsplit
 from optsplit import theory
-from optsplit.common.plots import COLOURS
+from optsplit.plots import COLOURS
 
 BLUE, ORANGE = COLOURS["train"], COLOURS["test"]
 GAMMAS = np.arange(1, 10) / 10

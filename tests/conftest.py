@@ -1,8 +1,9 @@
+import dask
 import matplotlib
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
+from helpers import KINDS
 from hypothesis import HealthCheck, settings
 
 import optsplit
@@ -19,15 +20,24 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=["pandas", "polars"])
+@pytest.fixture(autouse=True)
+def small_buckets(monkeypatch):
+    """So that a Dask frame of a few hundred rows is split in several, and quickly."""
+    monkeypatch.setattr("optsplit.distributed.moving.SMALLEST_BUCKET", 100)
+    with dask.config.set({"scheduler": "synchronous", "dataframe.shuffle.method": "tasks"}):
+        yield
+
+
+@pytest.fixture(params=KINDS)
 def make(request):
-    """Builds the library's frame from a pandas frame or a dict."""
+    """Builds one kind of frame from a pandas frame or a dict."""
+    return lambda data: KINDS[request.param](pd.DataFrame(data))
 
-    def build(data):
-        frame = pd.DataFrame(data)
-        return frame if request.param == "pandas" else pl.from_pandas(frame)
 
-    return build
+@pytest.fixture(params=["pandas", "polars", "lazy"])
+def make_local(request):
+    """The same, for the calls that Dask refuses."""
+    return lambda data: KINDS[request.param](pd.DataFrame(data))
 
 
 @pytest.fixture

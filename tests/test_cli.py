@@ -167,3 +167,20 @@ def test_a_formula_may_use_the_listed_functions(capsys):
         json.loads(run(capsys, "ratio in.csv --json --criterion none --formula", formula)[1])["p"]
         == 11
     )
+
+
+def test_long_ids_and_dates_in_digits_are_not_read_as_floats(capsys):
+    steps = np.arange(200) % 20
+    frame = regression(200).assign(
+        user=[str(10**19 + step) for step in steps.tolist()],
+        month=[f"2024.{8 + step // 4}" for step in steps],
+        day=[f"{1 + step // 2:02}01{2024 - step}" for step in steps],
+    )
+    frame.to_csv("keys.csv", index=False)
+    command = "label keys.csv --formula y~a --test-size 0.2 --force --out out.csv"
+    assert run(capsys, command, "--groups", "user")[0] == 0
+    assert sorted(pd.read_csv("out.csv").groupby(steps).split.agg(set).map(len)) == [1] * 20
+    assert run(capsys, command, "--time", "month")[0] == 0
+    assert ((pd.read_csv("out.csv").split == "test") == (steps >= 16)).all()
+    code, _, message = run(capsys, command, "--time", "day")
+    assert code == 2 and "whose order is not certain" in message

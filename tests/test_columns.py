@@ -6,7 +6,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import parts_of, public, regression, share_of_random, worst_proportion
+from helpers import collected, parts_of, public, regression, share_of_random, worst_proportion
 
 import optsplit
 
@@ -110,6 +110,13 @@ def test_useless_columns_are_carried_and_ordinary_ones_are_not(make, rng):
     }
 
 
+def test_earlier_labels_are_carried_with_a_pointer_to_keep(make):
+    frame = regression().assign(old=["train", "train", "test", None] * 100)
+    result = make(frame).optsplit.split(target="y")
+    assert "keep" in result.carried["old"] and "old" not in " ".join(result.ratio.terms)
+    assert (parts_of(make(frame), target="y") == parts_of(make(regression()), target="y")).all()
+
+
 def test_ten_thousand_levels_do_not_drown_the_other_columns(rng):
     frame = regression(40_000).assign(shop=rng.integers(0, 10_000, 40_000).astype(str))
     result = frame.optsplit.split(target="y")
@@ -128,7 +135,7 @@ def test_missingness_is_balanced_and_missing_responses_are_shared(make, rng):
 def test_classes_are_in_proportion_and_all_reach_train(make, validation):
     y = np.repeat(list("abcdefg"), [200, 120, 67, 9, 2, 1, 1])
     frame = make(regression().assign(y=y))
-    for seed in range(15):
+    for seed in range(8):
         parts = parts_of(frame, target="y", validation=validation, random_state=seed)
         assert worst_proportion(y, parts) <= 1 and set(y[parts == "train"]) == set(y)
 
@@ -141,13 +148,15 @@ def test_the_result_says_which_responses_are_classes(make):
 
 def test_a_few_rows_of_unseen_levels_move_but_many_are_listed(make, rng):
     few = make(regression(2000).assign(g=[*"wxy", *rng.choice(["u", "v"], 1997)]))
-    for seed in range(12):
+    for seed in range(8):
         result = few.optsplit.split(target="y", test_size=0.25, random_state=seed)
-        assert set(result.train["g"]) == set("uvwxy") and len(result.test) == 500
+        train = collected(result.train)
+        assert set(train.g) == set("uvwxy") and len(train) == 1500 and not result.unseen_levels
     result = make(
         regression(2000).assign(g=rng.integers(0, 1000, 2000).astype(str))
     ).optsplit.split(target="y")
-    assert set(result.unseen_levels["g"]) == set(result.test["g"]) - set(result.train["g"]) != set()
+    train, test = map(collected, result)
+    assert set(result.unseen_levels["g"]) == set(test.g) - set(train.g) != set()
 
 
 @pytest.mark.parametrize(

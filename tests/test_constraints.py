@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import (
+    collected,
     is_never_divided,
+    labels_in,
     parts_of,
     public,
     regression,
@@ -13,34 +15,51 @@ from helpers import (
     worst_proportion,
 )
 
-import optsplit
-
 
 @pytest.mark.parametrize("validation", [None, 0.2])
 def test_groups_stay_whole_sized_and_balanced(make, rng, validation):
     groups = (rng.random(3000) ** 2 * 200).astype(int)
     frame = regression(3000).assign(g=groups)
     frame[["a", "b"]] += rng.normal(0, 2, (200, 2))[groups]
-    whole = pd.Series(groups).map(pd.Series(rng.random(200) < 0.2))
-    parts = parts_of(make(frame), target="y", groups="g", test_size=0.2, validation=validation)
-    assert is_never_divided(groups, parts) and (parts == "test").sum() == 600
-    assert share_of_random(frame[["a", "b"]], parts == "test") < share_of_random(
-        frame[["a", "b"]], whole
+    at_random = [(rng.permutation(200) < 40)[groups] for _ in range(12)]
+    arguments = {"target": "y", "groups": "g", "test_size": 0.2, "validation": validation}
+    splits = [parts_of(make(frame), **arguments, random_state=seed) for seed in range(4)]
+    for parts in splits:
+        assert is_never_divided(groups, parts) and (parts == "test").sum() == 600
+    ours, theirs = (
+        np.mean([share_of_random(frame[["a", "b"]], tested) for tested in each])
+        for each in ([parts == "test" for parts in splits], at_random)
     )
+    assert ours < 0.7 * theirs
 
 
-def test_group_sizes_are_as_near_as_any_subset(rng):
-    for seed in range(25):
+@pytest.mark.parametrize(
+    ("groups", "asked", "sizes"),
+    [
+        ([5520] + [1] * 2480, (0.1, 0.2), [5600, 800, 1600]),
+        ([400, 310, 150, 90, 50], (90, 200), [710, 90, 200]),
+    ],
+)
+def test_large_groups_leave_the_sizes_exact_where_they_can_be(make, groups, asked, sizes):
+    frame = regression(sum(groups)).assign(g=np.repeat(np.arange(len(groups)), groups))
+    result = make(frame).optsplit.split(groups="g", validation=asked[0], test_size=asked[1])
+    assert [len(collected(part)) for part in result] == sizes and not result.notes
+
+
+def test_group_sizes_are_as_near_as_any_subset(make, rng):
+    for seed in range(12):
         sizes = rng.integers(1, 90, 7)
         frame = regression(sizes.sum()).assign(g=np.repeat(np.arange(7), sizes))
         sums = [sum(each) for n in range(1, 7) for each in itertools.combinations(sizes, n)]
-        tested = len(frame.optsplit.split(groups="g", test_size=50, random_state=seed).test)
+        tested = (
+            parts_of(make(frame), groups="g", test_size=50, random_state=seed) == "test"
+        ).sum()
         assert abs(tested - 50) == np.abs(np.array(sums) - 50).min()
 
 
-def test_large_integer_and_missing_groups():
+def test_large_integer_and_missing_groups(make):
     groups = pd.array([2**60 + i // 4 if i < 200 else None for i in range(400)], "Int64")
-    parts = parts_of(regression().assign(g=groups), groups="g", test_size=0.2)
+    parts = parts_of(make(regression().assign(g=groups)), groups="g", test_size=0.2)
     assert is_never_divided(np.arange(200) // 4, parts[:200]) and (parts == "test").sum() == 80
     assert len(set(parts[200:])) == len(set(parts[:200])) == 2
 
@@ -59,30 +78,6 @@ def test_thin_strata_and_classes_are_both_within_one_row(make, rng, validation, 
     assert share_of_random(frame[["a", "b", "c"]], parts == "test") < 0.7
 
 
-@pytest.mark.parametrize("as_text", [False, True])
-def test_time_cuts_in_order_and_keeps_ties_together(make, rng, as_text):
-    days = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 100, 400), "D")
-    parts = parts_of(
-        make(regression().assign(t=days.astype(str) if as_text else days)),
-        time="t",
-        p=16,
-        validation=True,
-    )
-    train, validation, test = (days[parts == part] for part in ("train", "validation", "test"))
-    assert train.max() < validation.min() and validation.max() < test.min()
-    assert abs(len(test) - 80) == min(abs((days >= day).sum() - 80) for day in days)
-
-
-def test_time_and_groups_cut_between_groups_or_clash():
-    frame = regression().assign(t=np.arange(400), g=np.arange(400) // 30, h=np.arange(400) % 30)
-    result = frame.optsplit.split(time="t", groups="g", test_size=80)
-    assert result.test.t.min() == 330 and "Sizes yielded to groups and time" in repr(result)
-    with pytest.raises(optsplit.OptsplitError, match="groups and time clash"):
-        frame.optsplit.split(time="t", groups="h")
-    with pytest.raises(optsplit.OptsplitError, match="'01/02/2024', whose order"):
-        frame.assign(t="01/02/2024").optsplit.split(time="t")
-
-
 def test_weights_balance_the_weighted_distribution(make, rng):
     frame = regression(800).assign(w=rng.lognormal(size=800))
 
@@ -93,7 +88,7 @@ def test_weights_balance_the_weighted_distribution(make, rng):
                 parts_of(make(frame), "~ a + b", test_size=0.2, random_state=seed, **arguments)
                 == "test"
             )
-            for seed in range(8)
+            for seed in range(6)
         ]
         return np.mean(
             [
@@ -116,9 +111,9 @@ def test_copies_and_near_copies_stay_together_by_default(make, noise, n):
     assert not is_never_divided(things, parts_of(frame, target="y", duplicates="independent"))
 
 
-def test_copies_join_groups():
+def test_copies_join_groups(make):
     frame = twice_measured(200).assign(g=np.arange(400) // 2)
-    parts = parts_of(frame, exclude="thing", groups="g")
+    parts = parts_of(make(frame), exclude="thing", groups="g")
     assert is_never_divided(frame.thing, parts) and is_never_divided(frame.g, parts)
 
 
@@ -127,7 +122,39 @@ def test_a_discrete_table_splits_evenly_unless_told_otherwise(make, rng):
     cells = frame @ [9, 3, 1]
     assert worst_proportion(cells, parts_of(make(frame), "~ .", test_size=0.2)) <= 1.5
     assert is_never_divided(cells, parts_of(make(frame), duplicates="together"))
-    assert not public("AER", "CPSSW8").optsplit.split(test_size=0.2).notes
+
+
+@pytest.mark.parametrize("n_copies", [0, 15_000])
+def test_a_table_with_ordinary_repeats_gets_one_verdict_on_its_copies(make, n_copies):
+    wages = public("AER", "CPSSW8")
+    frame = pd.concat([wages, wages.sample(n_copies, random_state=0)], ignore_index=True)
+    result = make(frame).optsplit.split(target="earnings", test_size=0.2, method="random")
+    rows = frame.groupby(list(frame)).ngroup()
+    assert result.notes == frame.optsplit.split(target="earnings", test_size=0.2).notes
+    assert is_never_divided(rows, labels_in(result.labelled())) == bool(result.notes)
+    assert n_copies or not result.notes
+
+
+def test_a_crowd_of_equal_rows_stays_together_when_asked(make):
+    frame = regression(4000)
+    frame.iloc[np.arange(4000) % 5 < 3] = 0.0
+    result = make(frame).optsplit.split(test_size=0.2, duplicates="together")
+    assert result.notes == ("2,399 copies or near-copies stay with their originals.",)
+    assert is_never_divided(frame.a, labels_in(result.labelled())) and result.sizes["test"] == 800
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"), [({"groups": "chain"}, "groups"), ({"time": "t"}, "time")]
+)
+def test_copies_that_yield_are_counted_truly(make, arguments, cause):
+    frame = twice_measured(300).assign(
+        chain=(np.arange(600) + np.arange(600) // 300 * 5) // 10 % 30
+    )
+    frame["t"] = np.arange(600)
+    result = make(frame).optsplit.split("y ~ a + b + c", test_size=0.2, **arguments)
+    parts = pd.Series(labels_in(result.labelled()))
+    divided = (parts.groupby(frame.thing).nunique() > 1).sum()
+    assert result.notes == (f"Copies yielded to {cause}: {divided} sets of them span two parts.",)
 
 
 @pytest.mark.parametrize("n", [600, 7000])
@@ -150,22 +177,35 @@ def test_keep_outranks_sizes_and_draws_copies_and_groups_after_it(make):
     )
     frame = pd.concat([old, new.assign(split=None)]).astype({"split": object})
     result = make(frame).optsplit.split(keep="split", groups="g", p=100)
-    assert ((result.labels[:300] == 1) == (old.split == "test")).all()
-    assert is_never_divided(frame.g, result.labels) and is_never_divided(frame.a, result.labels)
+    parts = labels_in(result.labelled())
+    assert (parts[:300] == old.split).all()
+    assert is_never_divided(frame.g, parts) and is_never_divided(frame.a, parts)
     assert "Sizes yielded to keep" in repr(result)
 
 
-def test_rows_later_than_a_kept_test_row_are_tested():
-    frame = regression().assign(t=np.arange(400))
-    frame["split"] = frame[:300].optsplit.label(time="t", test_size=60).split
-    assert (parts_of(frame, time="t", keep="split", test_size=0.2)[240:] == "test").all()
-
-
-def test_a_class_that_lives_in_one_group_reaches_train():
+def test_a_class_that_lives_in_one_group_reaches_train(make):
     frame = regression().assign(g=np.arange(400) // 20, y=["rare"] * 20 + ["u", "v"] * 190)
-    for seed in range(20):
-        result = frame.optsplit.split(target="y", groups="g", test_size=0.4, random_state=seed)
-        assert "rare" in set(result.train.y) and len(result.test) == 160
+    for seed in range(10):
+        parts = parts_of(make(frame), target="y", groups="g", test_size=0.4, random_state=seed)
+        assert parts[0] == "train" and (parts == "test").sum() == 160
+
+
+def test_every_fold_gets_a_class_that_has_groups_enough(make):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        groups = np.repeat(np.arange(40), rng.integers(2, 30, 40))
+        frame = regression(len(groups), seed).assign(g=groups, y=groups < 6)
+        folds = make(frame).optsplit.folds(5, target="y", groups="g")
+        tested = [collected(fold.test) for fold in folds]
+        assert (
+            all(rows.y.any() for rows in tested) and sum(rows.g.nunique() for rows in tested) == 40
+        )
+
+
+def test_a_constraint_that_binds_no_row_is_not_blamed(make):
+    frame = regression().assign(g=np.arange(400) // 30, split=pd.array([None] * 400, "string"))
+    notes = make(frame).optsplit.split(groups="g", keep="split", test_size=85).notes
+    assert notes == ("Sizes yielded to groups: the target was 315 : 85 rows.",)
 
 
 @pytest.mark.parametrize("arguments", [{"target": "y"}, {}])

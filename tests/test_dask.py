@@ -1,45 +1,33 @@
-import dask.dataframe as dd
+"""What is particular to Dask. Its splits' behaviour is tested with every other kind of frame's."""
+
+import gc
+import itertools
+import pickle
+
+import dask
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from helpers import is_never_divided, regression, share_of_random, twice_measured, worst_proportion
+from helpers import parts_of, regression, share_of_random, spread, twice_measured
 
 import optsplit
 
 
-@pytest.fixture(scope="module", autouse=True)
-def client():
-    settings = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-    }
-    with LocalCluster(processes=True, **settings) as cluster, Client(cluster) as client:
+@pytest.fixture(scope="module")
+def cluster():
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        LocalCluster(processes=True, host="127.0.0.1", **settings) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
         yield client
 
 
-@pytest.fixture(autouse=True)
-def small_buckets(monkeypatch):
-    """So that a table of a few thousand rows is split in several."""
-    monkeypatch.setattr("optsplit.distributed.routing.SMALLEST_BUCKET", 500)
-
-
-def spread(frame):
-    """Uneven partitions, one of them empty."""
-    n = len(frame)
-    return dd.from_map(
-        lambda rows: frame.iloc[slice(*rows)],
-        [(0, 7), (7, 7), (7, n // 2), (n // 2, n)],
-        meta=frame[:0],
-    )
-
-
-def labels_of(frame, *formula, **arguments):
-    labelled = spread(frame).optsplit.label(*formula, **arguments).compute()
-    assert (labelled.index == frame.index).all()
-    return labelled.split.to_numpy(str)
+@pytest.fixture
+def on_cluster(cluster):
+    with dask.config.set({"scheduler": cluster, "dataframe.shuffle.method": "p2p"}):
+        yield
 
 
 def test_p_sizes_and_balance_match_the_split_in_memory(rng):
@@ -80,50 +68,59 @@ def test_formulas_and_the_rule_of_thumb():
         )
 
 
-def test_strata_classes_and_keep_hold_across_partitions(rng):
-    frame = regression(3000).assign(
-        s=rng.geometric(0.2, 3000), y=["rare", *rng.choice(["u", "v"], 2999)], w=rng.random(3000)
+@pytest.mark.parametrize("arguments", [{}, {"groups": "g"}, {"time": "g"}])
+def test_every_scheduler_gives_the_same_labels(cluster, arguments):
+    frame = spread(twice_measured(1000, 0.01).assign(g=np.arange(2000) // 4))
+    expected = parts_of(frame, "y ~ a + b + c", **arguments)
+    for scheduler, shuffle in (("threads", "disk"), (cluster, "p2p")):
+        with dask.config.set({"scheduler": scheduler, "dataframe.shuffle.method": shuffle}):
+            assert (parts_of(frame, "y ~ a + b + c", **arguments) == expected).all()
+
+
+def test_a_pickle_outlives_what_the_cluster_held(on_cluster):
+    result = spread(regression().assign(k=np.arange(400))).groupby("k").mean().optsplit.split()
+    saved, expected = pickle.dumps(result), result.test.compute()
+    del result
+    with dask.config.set(scheduler="synchronous"):
+        pd.testing.assert_frame_equal(pickle.loads(saved).test.compute(), expected)
+
+
+def test_what_a_local_scheduler_holds_on_disk_is_removed(tmp_path):
+    with dask.config.set({"temporary-directory": str(tmp_path)}):
+        result = spread(regression()).optsplit.split(test_size=80)
+    gc.collect()
+    assert not list(tmp_path.iterdir()) and len(result.test) == 80
+
+
+def drifting(frame, column):
+    """A frame whose column differs in its last bits each time that it is computed."""
+    runs = itertools.count()
+    return spread(frame).map_partitions(
+        lambda rows: rows.assign(**{column: rows[column] * (1 + 1e-15 * next(runs))}),
+        meta=frame[:0],
     )
-    parts = labels_of(frame, target="y", strata="s", weights="w", test_size=0.23)
-    assert (
-        worst_proportion(frame.s, parts) <= 1
-        and worst_proportion(frame.y, parts) <= 1
-        and parts[0] == "train"
-    )
-    again = labels_of(
-        frame.assign(split=pd.Series(parts, dtype="string")[:2000]), keep="split", test_size=0.25
-    )
-    assert (again[:2000] == parts[:2000]).all() and (again == "test").sum() == 750
 
 
-@pytest.mark.parametrize("noise", [0, 0.01])
-@pytest.mark.parametrize("groups", [None, "g"])
-def test_copies_and_groups_hold_across_partitions(noise, groups):
-    frame = twice_measured(2000, noise).assign(g=(np.arange(4000) // 4).astype(str))
-    parts = labels_of(frame, "y ~ a + b + c", groups=groups, test_size=800)
-    assert is_never_divided(frame.thing, parts) and (parts == "test").sum() == 800
-    assert groups is None or is_never_divided(frame.g, parts)
+def test_a_grouped_mean_whose_last_bits_vary_gives_whole_disjoint_parts():
+    frame = regression(2000).assign(k=np.arange(2000) % 500)
+    joined = drifting(frame, "a").merge(pd.DataFrame({"k": np.arange(500)}), on="k")
+    train, test = joined.groupby("k").mean(split_out=3).optsplit.split(target="y", test_size=125)
+    assert sorted([*train.compute().index, *test.compute().index]) == list(range(500))
 
 
-def test_a_few_groups_are_sized_as_in_memory():
-    frame = regression(1000).assign(g=np.repeat(np.arange(5), [400, 310, 150, 90, 50]))
-    parts = labels_of(frame, groups="g", test_size=200, validation=90)
-    assert [(parts == part).sum() for part in ("validation", "test")] == [90, 200]
+@pytest.mark.parametrize("changed", ["a", "tie_breaker"])
+def test_a_source_that_changed_is_an_error_and_not_other_labels(changed):
+    frame = regression().round(0).assign(tie_breaker=regression().a, g=np.arange(400) // 5)
+    result = drifting(frame, changed).optsplit.split("y ~ a", groups="g", test_size=0.2)
+    with pytest.raises(optsplit.OptsplitError, match="other rows"):
+        result.test.compute()
 
 
-def test_time_cuts_where_it_does_in_memory(rng):
-    frame = regression(5000).assign(t=pd.to_datetime(rng.integers(0, 4000, 5000), unit="h"))
-    arguments = {"time": "t", "test_size": 0.2, "validation": 0.1}
-    assert (labels_of(frame, **arguments) == frame.optsplit.label(**arguments).split).all()
-
-
-def test_the_default_scheduler_gives_the_same_labels():
-    import dask
-
-    frame = regression(1000).round(0)
-    expected = labels_of(frame, target="y")
-    with dask.config.set(scheduler="threads", **{"dataframe.shuffle.method": "tasks"}):
-        assert (labels_of(frame, target="y") == expected).all()
+def test_rows_may_come_back_in_another_order():
+    frame = regression().round(0).assign(row=np.arange(400))
+    shuffled = spread(frame).map_partitions(lambda rows: rows.sample(frac=1), meta=frame[:0])
+    train, test = shuffled.optsplit.split("y ~ a", test_size=0.2)
+    assert sorted([*train.compute().row, *test.compute().row]) == list(range(400))
 
 
 @pytest.mark.parametrize(
@@ -131,7 +128,7 @@ def test_the_default_scheduler_gives_the_same_labels():
     [
         ({"method": "cadex"}, "cadex"),
         ({"formula": "y ~ bs(a, df=4)"}, "bs"),
-        ({"time": "a", "groups": "b"}, "time together with groups"),
+        ({"target": "y", "estimator": object()}, "estimator"),
     ],
 )
 def test_what_cannot_be_distributed_is_refused_by_name(arguments, named):

@@ -1,8 +1,11 @@
+import re
+
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import patsy
 import pytest
-from helpers import regression
+from helpers import collected, regression
 
 import optsplit
 
@@ -51,7 +54,12 @@ def test_a_formula_spans_what_patsy_builds(make, frame, ours, patsys):
     matrix = np.asarray(patsy.dmatrix(patsys, frame))
     rank = np.linalg.matrix_rank(matrix)
     rss = np.square(frame.y - matrix @ np.linalg.lstsq(matrix, frame.y)[0]).sum()
-    ratio = make(frame).optsplit.optimal_ratio(f"y ~ {ours}", criterion=None)
+    built = make(frame)
+    if isinstance(built, dd.DataFrame) and re.search(r"\b(bs|cr|ns|poly|center|shift)\(", ours):
+        with pytest.raises(optsplit.OptsplitError, match="cannot be distributed"):
+            built.optsplit.optimal_ratio(f"y ~ {ours}")
+        return
+    ratio = built.optsplit.optimal_ratio(f"y ~ {ours}", criterion=None)
     assert (ratio.p, ratio.score) == (rank, pytest.approx(400 * np.log(rss / 400) + 2 * rank))
 
 
@@ -98,12 +106,13 @@ def test_a_thousand_terms_do_not_overflow_the_stack(rng):
     assert frame.optsplit.optimal_ratio("x0 ~ " + " + ".join(frame.columns[1:])).p < 4
 
 
-def test_a_missing_value_under_a_spline_and_large_squares_lose_no_rows(make, frame):
+def test_a_missing_value_under_a_spline_and_large_squares_lose_no_rows(make_local, frame):
     frame = frame.assign(
         a=frame.a.mask(frame.index == 3), big=frame.k * 4_000_000_000, y=frame.y + frame.k**2
     )
-    result = make(frame).optsplit.split("y ~ bs(a, df=4) + I(big**2)")
-    assert sum(result.sizes.values()) == 400 and "I(big ** 2)" in result.ratio.terms
+    result = make_local(frame).optsplit.split("y ~ bs(a, df=4) + I(big**2)")
+    assert sorted(pd.concat(map(collected, result)).y) == sorted(frame.y)
+    assert "I(big ** 2)" in result.ratio.terms
 
 
 def test_without_a_response_p_is_the_root_of_the_distinct_rows(frame):
@@ -116,7 +125,7 @@ def test_without_a_response_p_is_the_root_of_the_distinct_rows(frame):
         ("y ~ a + bb", r"Did you mean 'b'\?\n    y ~ a \+ bb\n {12}\^\^"),
         ("y ~ . - typo", "no column 'typo'"),
         ("y ~ a^2", r"written I\(a\*\*2\)"),
-        ("y ~ a +", r"\^"),
+        ("y ~ a +", r"\n    y ~ a \+\n {10}\^$"),
         ("y ~ (a + b", "Unmatched"),
         ("y ~ a b", "operator missing"),
         ("y ~ 2 * a", "inside I"),

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from helpers import twice_measured
+from helpers import regression, twice_measured
 
 import optsplit
 
@@ -61,10 +61,34 @@ def test_unused_columns_are_not_read_without_ties():
     assert lazy.optsplit.split("y ~ a", test_size=20).sizes["test"] == 20
 
 
-def test_a_source_that_changed_is_an_error_and_not_lost_rows(frame):
-    shift = [0.0]
-    query = frame.lazy().map_batches(lambda rows: rows.with_columns(pl.col("a") + shift[0]))
-    train, _ = query.optsplit.split("y ~ a")
-    shift[0] = 0.5
+@pytest.mark.parametrize(
+    "change",
+    [
+        pytest.param(lambda rows: rows.with_columns(pl.col("a") + 0.5), id="values"),
+        pytest.param(lambda rows: rows[1:], id="a row fewer"),
+        pytest.param(lambda rows: pl.concat([rows, rows[:1]]), id="a row twice"),
+    ],
+)
+def test_a_source_that_changed_is_an_error_and_not_lost_rows(frame, change, tmp_path):
+    frame.write_parquet(tmp_path / "in.parquet")
+    train, _ = pl.scan_parquet(tmp_path / "in.parquet").optsplit.split("y ~ a")
+    change(frame).write_parquet(tmp_path / "in.parquet")
     with pytest.raises((optsplit.OptsplitError, pl.exceptions.PolarsError), match="other rows"):
         train.collect()
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        pytest.param(lambda rows: rows.group_by("k").agg(pl.all().mean()), id="grouped mean"),
+        pytest.param(lambda rows: rows.with_columns(pl.col("a").mean().over("k")), id="window"),
+        pytest.param(lambda rows: rows.with_columns(pl.col("a") / pl.col("a").std()), id="scaled"),
+        pytest.param(lambda rows: rows.unique("k"), id="any row of each"),
+    ],
+)
+def test_a_query_whose_values_vary_between_runs_gives_whole_disjoint_parts(query):
+    rows = pl.from_pandas(regression(5000).assign(k=np.arange(5000) % 500))
+    result = query(unstable(rows)).optsplit.split("y ~ a + b", test_size=0.2)
+    train, test = (part.collect() for part in result)
+    assert len(train) == 4 * len(test) and set(train["k"]) | set(test["k"]) == set(range(500))
+    assert not set(train["y"]) & set(test["y"])

@@ -1,12 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import regression
+from helpers import collected, eager, regression
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics import r2_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
+
+import optsplit
 
 
 @pytest.mark.parametrize(
@@ -14,12 +17,12 @@ from sklearn.tree import DecisionTreeRegressor
     [LinearRegression(), Ridge(300), KNeighborsRegressor(8), KernelRidge(kernel="rbf")],
     ids=str,
 )
-def test_closed_forms_equal_the_hat_trace_and_perturbation_agrees(make, estimator):
+def test_closed_forms_equal_the_hat_trace_and_perturbation_agrees(make_local, estimator):
     frame = regression(200)
     x = frame[["a", "b", "c"]].to_numpy()
     trace = np.trace(estimator.fit(x, np.eye(200)).predict(x))
-    exact = make(frame).optsplit.complexity(estimator, target="y")
-    perturbed = make(frame).optsplit.complexity(make_pipeline(estimator), "y ~ a + b + c")
+    exact = make_local(frame).optsplit.complexity(estimator, target="y")
+    perturbed = make_local(frame).optsplit.complexity(make_pipeline(estimator), "y ~ a + b + c")
     assert (exact.degrees_of_freedom, exact.standard_error) == (pytest.approx(trace), 0)
     assert abs(perturbed.degrees_of_freedom - trace) < 3.5 * perturbed.standard_error < trace
 
@@ -50,25 +53,26 @@ def test_an_interpolator_a_lasso_and_a_classifier(rng):
     ).degrees_of_freedom == pytest.approx(4, abs=1.3)
 
 
-def test_an_estimator_sets_p(make):
+def test_an_estimator_sets_p(make_local):
     assert (
-        make(regression())
+        make_local(regression())
         .optsplit.split(target="y", estimator=KNeighborsRegressor(25))
         .sizes["test"]
         == 80
     )
 
 
-def test_compare_ranks_estimators_and_survives_a_failure(make):
+def test_compare_ranks_estimators_and_survives_a_failure(make_local):
     estimators = {
         "line": LinearRegression(),
         "broken": Ridge(-1),
         "neighbours": KNeighborsRegressor(),
     }
     with pytest.warns(RuntimeWarning, match="'broken' failed"):
-        found = make(regression()).optsplit.compare(estimators, target="y", repeats=6)
+        found = make_local(regression()).optsplit.compare(estimators, target="y", repeats=6)
     summary = found.summary()
-    assert type(summary) is type(make({})) and len(found.scores) == 18
+    assert type(summary) is type(eager(make_local({})))
+    assert collected(found.scores).groupby("estimator").score.count().tolist() == [0, 6, 6]
     assert list(summary["estimator"]) == ["neighbours", "line", "broken"] and list(
         found.failures
     ) == ["broken"]
@@ -90,3 +94,17 @@ def test_compare_gives_the_binomial_error_of_an_accuracy():
         np.sqrt(accuracy.score * (1 - accuracy.score) / 99)
     )
     assert scores[scores.metric == "roc_auc"].standard_error.isna().all()
+
+
+@pytest.mark.parametrize(
+    ("scoring", "message"), [("r3", "Did you mean 'r2'"), (r2_score, "make_scorer"), (7, "=7 is")]
+)
+def test_what_is_not_a_scorer_is_refused(scoring, message):
+    with pytest.raises(optsplit.OptsplitError, match=message):
+        regression().optsplit.compare({"line": Ridge()}, target="y", scoring=scoring)
+
+
+def test_compare_has_the_limits_of_split(monkeypatch):
+    monkeypatch.setattr("optsplit.common.limits.QUADRATIC_ROWS", 399)
+    with pytest.raises(optsplit.OptsplitError, match="400 rows for method='duplex'"):
+        regression().optsplit.compare({"line": Ridge()}, target="y", method="duplex", repeats=1)

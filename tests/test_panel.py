@@ -34,7 +34,7 @@ class KnowingClasses(Knowing):
 
 
 @pytest.mark.parametrize("classes", [None, ["no", "yes"], [False, True], ["low", "mid", "top"]])
-def test_an_estimators_own_losses_are_balanced(make, rng, classes):
+def test_an_estimators_own_losses_are_balanced(make_local, rng, classes):
     frame = regression(600).drop(columns="y")
     model = (KnowingClasses() if classes else Knowing()).fit(frame, classes)
     predicted = model.predict(frame.to_numpy())
@@ -49,7 +49,9 @@ def test_an_estimators_own_losses_are_balanced(make, rng, classes):
 
     def imbalance(**arguments):
         call = {"target": "y", "test_size": 0.2} | arguments
-        tests = [parts_of(make(frame), **call, random_state=seed) == "test" for seed in range(15)]
+        tests = [
+            parts_of(make_local(frame), **call, random_state=seed) == "test" for seed in range(15)
+        ]
         return np.square(np.array(tests) @ losses).mean() ** 0.5
 
     assert imbalance(estimator=model) < 0.5 * imbalance()
@@ -65,10 +67,9 @@ def test_an_estimators_own_losses_are_balanced(make, rng, classes):
         (DecisionTreeClassifier(), lambda d: (4 * d.y).round().astype(str)),
         (LogisticRegression(), lambda d: d.index == 0),
     ],
-    ids=str,
 )
-def test_an_estimator_may_have_any_labels(make, estimator, y):
-    frame = make(regression(200).assign(y=y))
+def test_an_estimator_may_have_any_labels(make_local, estimator, y):
+    frame = make_local(regression(200).assign(y=y))
     first, again = (parts_of(frame, target="y", estimator=estimator, test_size=40) for _ in "12")
     assert (first == "test").sum() == 40 and (first == again).all()
 
@@ -83,9 +84,9 @@ def test_an_estimator_may_have_any_labels(make, estimator, y):
         ({"estimator": Ridge(), "target": ["y", "a"]}, "needs one response"),
     ],
 )
-def test_an_estimator_that_cannot_be_used_is_refused(make, arguments, message):
+def test_an_estimator_that_cannot_be_used_is_refused(make_local, arguments, message):
     with pytest.raises(optsplit.OptsplitError, match=message):
-        make(regression()).optsplit.split(**{"target": "y", "test_size": 0.2} | arguments)
+        make_local(regression()).optsplit.split(**{"target": "y", "test_size": 0.2} | arguments)
 
 
 @pytest.mark.filterwarnings("error")

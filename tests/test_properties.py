@@ -1,8 +1,7 @@
 import numpy as np
 import pandas as pd
-import polars as pl
-from helpers import is_never_divided, worst_proportion
-from hypothesis import given
+from helpers import KINDS, collected, worst_proportion
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import optsplit
@@ -40,40 +39,74 @@ def cases(draw):
         "time": rng.permutation(np.arange(n) % draw(st.integers(3, 40))),
     }
     chosen = draw(st.sets(st.sampled_from(sorted(constraints)), max_size=3))
-    for name in sorted(chosen - ({"time"} if "groups" in chosen else set())):
+    if {"groups", "time"} <= chosen:  # or they would clash
+        constraints["time"] = 3 * constraints["groups"] + rng.integers(0, 3, n)
+    if "keep" not in chosen and draw(st.booleans()):
+        chosen.add("keep")
+    if draw(st.booleans()):  # few labels, so that most groups are not divided already
+        constraints["keep"] = constraints["keep"].where(rng.random(n) < 0.1)
+    for name in sorted(chosen):
         frame[name], arguments[name] = constraints[name], name
     arguments["duplicates"] = draw(st.sampled_from(["auto", "independent", "together"]))
     return frame, arguments | {"method": draw(st.sampled_from(["support", "random"]))}
 
 
+def check_promises(frame, arguments, result):
+    parts = collected(result.labelled("part")).part.astype(str)
+    labels, notes = parts.map(list(result.sizes).index).to_numpy(), " ".join(result.notes)
+    assert np.bincount(labels, minlength=len(result)).tolist() == list(result.sizes.values())
+    is_kept = frame.keep.notna() if "keep" in arguments else pd.Series(False, frame.index)
+    assert not is_kept.any() or (parts[is_kept] == frame.keep[is_kept]).all()
+    assert is_kept.any() or min(result.sizes.values()) > 0
+    asked = {"test": arguments["test_size"], "validation": arguments.get("validation")}
+    is_sized = all(result.sizes.get(part) == size for part, size in asked.items())
+    assert is_sized != ("Sizes yielded" in notes)
+    if "groups" in arguments:
+        divided = parts.groupby(frame.groups).nunique() > 1
+        already = parts.where(is_kept).groupby(frame.groups).nunique() > 1
+        assert (divided == already).all() or "copies" in notes.lower()
+        assert (
+            divided.any() == ("Groups yielded" in notes)
+            and is_kept[frame.groups.map(divided)].any() == divided.any()
+        )
+    if "time" in arguments:
+        spans = frame.time.groupby(labels).agg(["min", "max"]).to_numpy()
+        is_ordered = (spans[:-1, 1] < spans[1:, 0]).all()
+        assert is_ordered != ("Time order yielded" in notes) and (is_ordered or is_kept.any())
+        is_free = ~is_kept.groupby(frame.groups).transform("any") if "groups" in frame else ~is_kept
+        assert (np.diff(labels[is_free][frame.time[is_free].argsort()]) >= 0).all()
+    if "strata" in arguments:
+        is_even = worst_proportion(frame.strata, labels) <= 1 + 1e-9
+        assert is_even != ("Strata proportions yielded" in notes)
+    has_classes = result.responses == {"y": "classes"}
+    is_trained = not has_classes or set(frame.y[labels == 0]) == set(frame.y)
+    assert is_trained != ("not in train" in notes)
+    if {"groups", "time"} & set(arguments) or "copies" in notes.lower():
+        return
+    wanted = {"train": len(frame) - sum(filter(None, asked.values()))} | asked
+    room = {part: wanted[part] - (parts[is_kept] == part).sum() for part in result.sizes}
+    if min(room.values()) >= 0 and room["train"] >= 3 * has_classes:
+        assert is_sized and (is_trained or is_kept.any())
+        if "strata" in arguments and not has_classes and not is_kept.any():
+            assert is_even
+
+
 @given(cases())
-def test_invariants(case):
+def test_promises_hold_or_are_said_to_yield(case):
     frame, arguments = case
     before = frame.copy()
     result = optsplit.split(frame, **arguments)
-    labels, notes = result.labels, " ".join(result.notes)
     pd.testing.assert_frame_equal(frame, before)
     pd.testing.assert_frame_equal(pd.concat(result).sort_index(), before)
-    assert (optsplit.split(pl.from_pandas(frame), **arguments).labels == labels).all()
-    if "keep" in arguments:
-        kept = frame.keep.notna()
-        assert (np.array(list(result.sizes))[labels[kept]] == frame.keep[kept]).all()
-        return
-    assert min(result.sizes.values()) > 0
-    if "groups" in arguments:
-        assert is_never_divided(frame.groups, labels)
-    elif "time" in arguments:
-        assert (
-            is_never_divided(frame.time, labels)
-            and (np.diff(labels[frame.time.argsort()]) >= 0).all()
-        )
-    elif (
-        "copies" not in notes
-        and len(frame) - arguments["test_size"] - arguments.get("validation", 0) >= 3
-    ):
-        has_classes = result.responses == {"y": "classes"}
-        assert result.sizes["test"] == arguments["test_size"]
-        assert result.sizes.get("validation") == arguments.get("validation")
-        assert not has_classes or set(result.train.y) == set(frame.y)
-        if "strata" in arguments and not has_classes:
-            assert worst_proportion(frame.strata, labels) <= 1 + 1e-9
+    check_promises(frame, arguments, result)
+    for kind in ("polars", "lazy"):
+        other = optsplit.split(KINDS[kind](frame), **arguments)
+        assert (other.labels == result.labels).all() and other.notes == result.notes
+
+
+@given(cases())
+@settings(max_examples=50)
+def test_the_same_promises_hold_in_several_buckets(monkeypatch, case):
+    monkeypatch.setattr("optsplit.distributed.moving.SMALLEST_BUCKET", 10)
+    frame, arguments = case
+    check_promises(frame, arguments, optsplit.split(KINDS["dask"](frame), **arguments))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import parts_of, regression, share_of_random, standardised
+from helpers import collected, parts_of, regression, share_of_random, standardised
 from scipy.spatial.distance import cdist
 
 import optsplit
@@ -20,10 +20,10 @@ def naive_farthest(distances, turns):
 
 
 @pytest.mark.parametrize("method", ["cadex", "kennard-stone", "spxy", "duplex"])
-def test_farthest_point_methods_equal_naive_ones(make, method):
+def test_farthest_point_methods_equal_naive_ones(make_local, method):
     frame = regression(150)
     x, y = (cdist(*[standardised(frame[names])] * 2) for names in (list("abc"), ["y"]))
-    rows = make(frame).optsplit.split(target="y", method=method, test_size=40).positions
+    rows = make_local(frame).optsplit.split(target="y", method=method, test_size=40).positions
     if method == "duplex":
         assert sorted(naive_farthest(x, ["train", "test"] * 39)["test"]) == rows["test"].tolist()
     else:
@@ -35,11 +35,11 @@ def test_farthest_point_methods_equal_naive_ones(make, method):
 @pytest.mark.parametrize(
     ("n", "sizes"), [(400, (211, 41, 148)), (400, (9, 1, 390)), (3, (1, 1, 1))]
 )
-def test_three_parts_at_any_sizes(make, method, n, sizes):
-    result = make(regression(n)).optsplit.split(
+def test_three_parts_at_any_sizes(make_local, method, n, sizes):
+    result = make_local(regression(n)).optsplit.split(
         target="y", method=method, validation=sizes[1], test_size=sizes[2]
     )
-    assert tuple(map(len, result)) == sizes
+    assert tuple(len(collected(part)) for part in result) == sizes
 
 
 @pytest.mark.parametrize("method", ["split", "twinning"])

@@ -3,16 +3,18 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import naive_energy, regression, share_of_random, standardised
+from helpers import eager, naive_energy, regression, share_of_random, standardised
 from scipy.stats import ks_2samp
 
 import optsplit
 from optsplit.evaluation.report import distance
 
 
-def test_the_figures_equal_their_definitions(make):
+def test_the_figures_equal_their_definitions(make_local):
     frame = regression()
-    report = optsplit.assess(make(frame[:300]), make(frame[300:]), "y ~ a + b + c", criterion=None)
+    report = optsplit.assess(
+        make_local(frame[:300]), make_local(frame[300:]), "y ~ a + b + c", criterion=None
+    )
     points = standardised(frame)
     assert report.energy_distance == pytest.approx(
         naive_energy(points[:300], points[300:]), rel=1e-5
@@ -31,7 +33,7 @@ def test_the_figures_equal_their_definitions(make):
     assert row["standardised_difference"] == pytest.approx(
         points[300:, 0].mean() - points[:300, 0].mean()
     )
-    assert type(report.columns) is type(make({})) and not report.warnings
+    assert type(report.columns) is type(eager(make_local({}))) and not report.warnings
 
 
 def test_projections_estimate_a_balanced_splits_distance(monkeypatch):
@@ -44,13 +46,15 @@ def test_projections_estimate_a_balanced_splits_distance(monkeypatch):
     assert "random projections" in repr(estimated) and "random projections" not in repr(exact)
 
 
-def test_leaks_are_warned_of(make):
+def test_leaks_are_warned_of(make_local):
     frame = regression().assign(
         g=np.arange(400) // 7, t=np.arange(400), kind=["u", "v"] * 195 + ["new"] * 10
     )
     test = pd.concat([frame[300:], frame[:5]])
     warnings = " ".join(
-        optsplit.assess(make(frame[:300]), make(test), target="y", groups="g", time="t").warnings
+        optsplit.assess(
+            make_local(frame[:300]), make_local(test), target="y", groups="g", time="t"
+        ).warnings
     )
     for expected in (
         "5 test row(s) have a copy",
@@ -72,6 +76,6 @@ def test_the_page_is_self_contained_and_users_text_stays_text(tmp_path):
     assert len(report.plot().axes) == 7
 
 
-def test_parts_with_other_columns_are_refused(make):
+def test_parts_with_other_columns_are_refused(make_local):
     with pytest.raises(optsplit.OptsplitError, match="differ in the columns 'a'"):
-        optsplit.assess(make(regression()), make(regression().drop(columns="a")))
+        optsplit.assess(make_local(regression()), make_local(regression().drop(columns="a")))

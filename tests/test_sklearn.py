@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import sklearn
-from helpers import regression, share_of_random, worst_proportion
+from helpers import KINDS, regression, share_of_random, worst_proportion
 from scipy import sparse
 from sklearn import model_selection
 from sklearn.linear_model import Ridge
@@ -12,23 +12,23 @@ FRAME = regression(203)
 X, Y = FRAME[["a", "b", "c"]], FRAME.y
 
 
+@pytest.fixture(params=["pandas", "polars"])
+def make_eager(request):
+    """scikit-learn takes no lazy frames."""
+    return KINDS[request.param]
+
+
 @pytest.mark.parametrize("cv", [SupportKFold(4), SupportShuffleSplit(4, test_size=0.25)], ids=str)
-def test_splitters_serve_as_cv_with_routed_groups(make, cv):
+def test_splitters_serve_as_cv_with_routed_groups(make_eager, cv):
     groups = np.arange(203) // 5
-    assert (
-        len(
-            model_selection.cross_val_score(
-                Ridge(), X.to_numpy(), Y.to_numpy(), cv=cv, groups=groups
-            )
-        )
-        == 4
-    )
+    scores = model_selection.cross_val_score(Ridge(), X.to_numpy(), Y, cv=cv, groups=groups)
+    assert len(scores) == 4 and ((scores > 0) & (scores < 1)).all()
     with sklearn.config_context(enable_metadata_routing=True):
         search = model_selection.GridSearchCV(Ridge(), {"alpha": [1, 1e5]}, cv=cv).fit(
-            make(X), Y, groups=groups
+            make_eager(X), Y, groups=groups
         )
         found = model_selection.cross_validate(
-            Ridge(), make(X), Y, cv=cv, params={"groups": groups}, return_indices=True
+            Ridge(), make_eager(X), Y, cv=cv, params={"groups": groups}, return_indices=True
         )
     assert search.best_params_ == {"alpha": 1}
     for train, test in zip(*found["indices"].values(), strict=True):
@@ -53,8 +53,8 @@ def test_folds_share_out_classes_and_a_few_whole_numbers(rng, classes):
         {"shuffle": False},
     ],
 )
-def test_train_test_split_returns_what_scikit_learns_does(make, arguments):
-    arrays = (make(X), Y, list(range(203)), sparse.csr_matrix(X))
+def test_train_test_split_returns_what_scikit_learns_does(make_eager, arguments):
+    arrays = (make_eager(X), Y, list(range(203)), sparse.csr_matrix(X))
     ours, theirs = (
         train_test_split(*arrays, **arguments),
         model_selection.train_test_split(*arrays, **arguments),

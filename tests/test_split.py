@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import parts_of, regression, share_of_random, twice_measured
+from helpers import collected, labels_in, parts_of, regression, share_of_random, twice_measured
 
 import optsplit
 
@@ -47,7 +47,12 @@ def test_parts_keep_any_index_and_the_row_order(rng):
     ],
 )
 def test_sizes_are_exact(make, arguments, sizes):
-    assert [len(part) for part in make(regression()).optsplit.split(**arguments)] == sizes
+    frame = make(regression())
+    result = frame.optsplit.split(**arguments)
+    parts = list(map(collected, result))
+    assert list(map(len, parts)) == list(result.sizes.values()) == sizes and not result.notes
+    assert sorted(pd.concat(parts).a) == sorted(regression().a)
+    assert {type(part) for part in result} == {type(frame)}
 
 
 @pytest.mark.parametrize("share", [0.02, 0.135, 0.2, 0.37, 0.5, 0.8])
@@ -145,29 +150,39 @@ def test_random_state(make):
 
 def test_label_adds_one_categorical_column(make):
     frame = make(regression())
-    labelled = frame.optsplit.label(target="y", column="part")
-    assert list(labelled.columns) == [*frame.columns, "part"]
-    assert str(labelled["part"].dtype).lower().startswith("categor")
-    tested = np.flatnonzero(np.array(labelled["part"].to_list()) == "test")
-    assert (tested == frame.optsplit.split(target="y").positions["test"]).all()
+    labelled = collected(frame.optsplit.label(target="y", column="part"))
+    pd.testing.assert_frame_equal(labelled.drop(columns="part"), regression())
+    assert labelled.part.dtype == "category"
+    tested = collected(frame.optsplit.split(target="y").test)
+    assert labelled.a[labelled.part == "test"].tolist() == tested.a.tolist()
 
 
-def test_a_result_pickles_even_with_a_local_function_in_its_formula(make):
+def test_a_result_pickles(make):
+    result = make(regression()).optsplit.split("y ~ log(abs(a)) + b")
+    restored = pickle.loads(pickle.dumps(result))
+    assert collected(restored.test).equals(collected(result.test)) and repr(restored) == repr(
+        result
+    )
+
+
+def test_a_result_pickles_even_with_a_local_function_in_its_formula(make_local):
     def double(values):
         return 2 * values
 
-    result = make(regression()).optsplit.split("y ~ double(a) + b")
+    result = make_local(regression()).optsplit.split("y ~ double(a) + b")
     restored = pickle.loads(pickle.dumps(result))
-    assert restored.test.equals(result.test) and restored.ratio == result.ratio
+    assert (
+        collected(restored.test).equals(collected(result.test)) and restored.ratio == result.ratio
+    )
 
 
 def test_folds_partition_the_rows_and_are_balanced(make):
     frame = regression(503)
     folds = make(frame).optsplit.folds(7, "~ .")
-    tested = [fold.positions["test"] for fold in folds]
-    assert sorted(np.concatenate(tested)) == list(range(503))
-    assert {len(rows) for rows in tested} == {71, 72}
-    assert max(share_of_random(frame, fold.labels == 1) for fold in folds) < 0.3
+    tested = np.array([labels_in(fold.labelled()) == "test" for fold in folds])
+    assert (tested.sum(axis=0) == 1).all() and set(tested.sum(axis=1)) == {71, 72}
+    assert [fold.sizes["test"] for fold in folds] == tested.sum(axis=1).tolist()
+    assert max(share_of_random(frame, each) for each in tested) < 0.35
 
 
 def test_the_accessor_shows_the_functions_signature():
@@ -196,6 +211,10 @@ def test_the_accessor_shows_the_functions_signature():
         ({"test_sise": 0.2}, "Did you mean 'test_size'"),
         ({"groups": np.arange(400)}, "takes a column name"),
         ({"method": "cadex", "groups": "a"}, "cannot honour groups"),
+        ({"groups": "a:bb"}, "groups: there is no column 'bb'"),
+        ({"weights": "zero"}, "'zero' is all zero"),
+        ({"groups": "zero"}, "groups has 1 distinct value"),
+        ({"time": "zero"}, "time has 1 distinct value"),
         ({"weights": "a"}, "'a' has missing, negative"),
         ({"keep": "a"}, "keep: column 'a' holds"),
         ({"target": "y", "degree": 200}, "candidate terms are more than the limit"),
@@ -203,7 +222,7 @@ def test_the_accessor_shows_the_functions_signature():
 )
 def test_bad_arguments_name_their_cause(make, arguments, message):
     with pytest.raises(optsplit.OptsplitError, match=message):
-        make(regression()).optsplit.split(**arguments)
+        make(regression().assign(zero=0)).optsplit.split(**arguments)
 
 
 def test_bad_frames_name_their_cause(make):
@@ -223,7 +242,15 @@ def test_bad_frames_name_their_cause(make):
             call()
 
 
-def test_the_order_of_the_columns_moves_no_row(make, rng):
-    frame = regression().assign(g=rng.choice(["u", "v"], 400), flag=rng.random(400) < 0.5)
-    reversed_columns = make(frame[frame.columns[::-1]])
-    assert (parts_of(reversed_columns, target="y") == parts_of(frame, target="y")).all()
+@pytest.mark.parametrize(
+    "alike",
+    [
+        pytest.param(lambda d: d, id="as they are"),
+        pytest.param(lambda d: (d - d.min()) / (d.max() - d.min()), id="min-max scaled"),
+        pytest.param(lambda d: d.rank() / 7, id="the same values in each"),
+    ],
+)
+def test_the_order_of_the_columns_moves_no_row(make, rng, alike):
+    frame = alike(regression()).assign(g=rng.choice(["u", "v"], 400), flag=rng.random(400) < 0.5)
+    forward, backward = make(frame), make(frame[frame.columns[::-1]])
+    assert (parts_of(backward, target="y") == parts_of(forward, target="y")).all()

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, get_args
 import numpy as np
 
 from optsplit.common.errors import OptsplitError, suggestion
-from optsplit.common.workers import Workers, available_cores
+from optsplit.common.workers import Workers
 
 Names: TypeAlias = Hashable | Sequence[Hashable]
 Criterion: TypeAlias = Literal["aic", "bic", "cp", "aicc"]
@@ -134,7 +134,11 @@ class Options:
         "How the response enters the balance: residual (equally hard rows, but no matching "
         "errors), joint (with the predictors; also if no response is named) or ignore.",
     )
-    groups: Names = _option(None, "Column(s): rows that share a value stay in one part.")
+    groups: Names = _option(
+        None,
+        "Column(s): rows that share a value in any of them stay in one part. a:b is the "
+        "combination of two.",
+    )
     strata: Names = _option(None, "Column(s): each value is shared out in proportion.")
     time: Hashable = _option(None, "Column: train comes before validation, and that before test.")
     weights: Hashable = _option(None, "Column of row weights: balance the weighted distribution.")
@@ -165,9 +169,7 @@ class Options:
 
     @property
     def workers(self) -> Workers:
-        cores = available_cores()
-        jobs = self.n_jobs or cores
-        return Workers(int(jobs if jobs > 0 else max(1, cores + 1 + jobs)), self.progress)
+        return Workers(int(self.n_jobs or -1), self.progress)
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -176,6 +178,10 @@ class Options:
     @property
     def is_published_method(self) -> bool:
         return self.method not in ("support", "random")
+
+    @property
+    def is_deterministic(self) -> bool:
+        return self.time is not None or self.method in ("cadex", "kennard-stone", "duplex", "spxy")
 
     @property
     def balances_losses(self) -> bool:

@@ -2,56 +2,81 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+import itertools
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from optsplit import frames
 from optsplit.balance import published
+from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
+from optsplit.constraints.keys import is_unanswered
 from optsplit.constraints.quotas import apportion
+from optsplit.evaluation.comparison import Comparison, run_comparison
+from optsplit.evaluation.learners.complexity import measure_complexity
 from optsplit.evaluation.report.measure import build_report
 from optsplit.evaluation.report.report import Report
+from optsplit.frames.column import Columns
 from optsplit.frames.frame import Frame
-from optsplit.model.prepare import prepare
+from optsplit.model.prepare import Prepared, prepare
 from optsplit.model.ratio import Ratio, part_sizes
 from optsplit.options import Options
-from optsplit.result import LabelledFrame, Split
-from optsplit.splitter import Splitter, find_ratio
+from optsplit.result import Split
+from optsplit.splitter import Splitter
 
 
-def split(native: Any, options: Options) -> Split[Any]:
-    if frames.is_dask(native):
-        from optsplit.distributed import run
+def open_frame(native: Any) -> Frame:
+    """The adapter for any frame, Dask's included."""
+    if not frames.is_dask(native):
+        return frames.wrap(native)
+    from optsplit.distributed.frame import DaskFrame
 
-        return run.split(native, options)
-    frame = frames.wrap(native)
-    prepared = prepare(frame, options, len(options.parts))
-    published.check_size(frame.n_rows, options)
-    if options.test_size is not None:  # refuse impossible sizes before any work
-        part_sizes(frame.n_rows, options, None)
-    ratio = find_ratio(prepared)
-    sizes = part_sizes(frame.n_rows, options, ratio)
-    splitter = Splitter(prepared)
+    return DaskFrame(native)
+
+
+def splits(prepared: Prepared) -> Iterator[Split[Any]]:
+    """Ratio, sizes, split: as many different splits as are taken, at one ratio."""
+    options, n_rows = prepared.options, _count_sized_rows(prepared)
+    published.check_size(n_rows, options)
+    ratio = find_ratio(prepared) if options.test_size is None else None
+    sizes = part_sizes(n_rows, options, ratio)
+    splitter = Splitter(prepared, len(sizes))
     del prepared  # the splitter has its points; the columns can go
-    labels, findings = splitter.split(sizes)
-    return Split(
-        LabelledFrame(frame, splitter.in_frame_order(labels.astype(np.int8))),
-        options,
-        ratio,
-        findings,
-    )
+    while True:
+        yield Split(*splitter.split(sizes), options, ratio)
 
 
-def optimal_ratio(native: Any, options: Options) -> Ratio:
-    if frames.is_dask(native):
-        from optsplit.distributed import run
+def split(frame: Frame, options: Options) -> Split[Any]:
+    return next(splits(prepare(frame, options, len(options.parts))))
 
-        return run.optimal_ratio(native, options)
-    ratio = find_ratio(prepare(frames.wrap(native), options, 2))
-    assert ratio is not None
-    return ratio
+
+def find_ratio(prepared: Prepared) -> Ratio:
+    if (estimator := prepared.options.estimator) is None:
+        return prepared.model.ratio()
+    return prepared.model.ratio(measure_complexity(prepared, estimator).degrees_of_freedom)
+
+
+def _count_sized_rows(prepared: Prepared) -> int:
+    """With time, the latest rows may all lack a response, so only those with one count."""
+    source, responses = prepared.source, list(prepared.model.responses)
+    if prepared.options.time is None or not responses:
+        return source.n_rows
+
+    def count(chunk: Columns) -> Array:
+        return is_unanswered(chunk, responses, 0).sum(keepdims=True)
+
+    answered = source.n_rows - int(source.total(count, 1)[0])
+    if answered < len(prepared.options.parts):
+        raise OptsplitError(
+            f"Only {answered} row(s) have a response, too few to cut in time. Leave target out."
+        )
+    return answered
+
+
+def optimal_ratio(frame: Frame, options: Options) -> Ratio:
+    return find_ratio(prepare(frame, options, 2))
 
 
 def folds(frame: Frame, k: int, options: Options) -> list[Split[Any]]:
@@ -59,30 +84,36 @@ def folds(frame: Frame, k: int, options: Options) -> list[Split[Any]]:
         raise OptsplitError(
             f"method={options.method!r} does not make folds. Use 'support' or 'random'."
         )
-    splitter = Splitter(prepare(frame, options, k))
-    fold_of_row, notes = splitter.fold(apportion(np.ones(k), frame.n_rows).tolist())
-    splits = []
-    for fold in range(k):
-        labels = (fold_of_row == fold).view(np.int8)
-        labelled = LabelledFrame(frame, splitter.in_frame_order(labels))
-        splits.append(Split[Any](labelled, options, None, splitter.describe(labels, notes)))
-    return splits
+    prepared = prepare(frame, options, k)
+    sizes, splitter = apportion(np.ones(k), prepared.source.n_rows).tolist(), Splitter(prepared, k)
+    del prepared
+    return [Split(*each, options, None) for each in splitter.fold(sizes)]
+
+
+def compare(
+    frame: Frame, options: Options, estimators: Mapping[str, Any], repeats: int, scoring: Any
+) -> Comparison:
+    if repeats > 1 and options.is_deterministic:
+        cause = "time" if options.time is not None else f"method={options.method!r}"
+        raise OptsplitError(f"{cause} gives the same split every time. Pass repeats=1.")
+    prepared = prepare(frame, options, len(options.parts))
+    published.check_size(frame.n_rows, options)  # before the model matrix is built
+    made = ((each.ratio, each.labels) for each in itertools.islice(splits(prepared), repeats))
+    return run_comparison(prepared, made, estimators, scoring)
 
 
 def assess(frame: Frame, sizes: Mapping[str, int], options: Options) -> Report:
     """`frame` holds the parts one after the other."""
-    prepared = prepare(frame, options, 2)
     labels = np.repeat(np.arange(len(sizes), dtype=np.int8), list(sizes.values()))
-    return build_report(prepared, labels[prepared.order], tuple(sizes))
+    return build_report(prepare(frame, options, 2), labels, tuple(sizes))
 
 
-def check_label_column(native: Any, column: Any, options: Options) -> None:
+def check_label_column(frame: Frame, column: Any, options: Options) -> None:
     if column is None or not isinstance(column, Hashable):
         raise OptsplitError(f"column must be a column name, not {column!r}.")
-    header = frames.wrap(native._meta if frames.is_dask(native) else native).header
-    if column in header and header.resolve(column, "column") != header.resolve(
-        options.keep, "keep"
-    ):
+    header = frame.header
+    is_kept = header.resolve(options.keep, "keep") == (str(column),)
+    if column in header and not is_kept:
         raise OptsplitError(
             f"The frame already has a column {column!r}. To keep its labels, pass keep={column!r}; "
             "otherwise drop it, or choose another name with column=."

@@ -4,61 +4,29 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, Generic, Protocol, TypeVar
+from dataclasses import replace
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
-from optsplit.evaluation.report.leaks import describe_unseen
+from optsplit.constraints.notes import Findings, describe_unseen
 from optsplit.evaluation.report.measure import build_report
 from optsplit.evaluation.report.report import Report, describe_sizes
-from optsplit.frames.frame import Frame
+from optsplit.frames.labelled import Labelled
 from optsplit.model.prepare import prepare
 from optsplit.model.ratio import Ratio, describe_columns
 from optsplit.options import Options
-from optsplit.splitter import Findings
 
 FrameT = TypeVar("FrameT")
-
-
-class Labelled(Protocol):
-    """A frame and the index of each row's part, in memory or on a cluster."""
-
-    @property
-    def frame(self) -> Frame: ...
-
-    @property
-    def labels(self) -> Array: ...
-
-    def count(self, part: int) -> int: ...
-
-    def select(self, part: int) -> Any: ...
-
-    def with_labels(self, name: Any, parts: tuple[str, ...]) -> Any: ...
-
-
-@dataclass(frozen=True)
-class LabelledFrame:
-    frame: Frame
-    labels: Array
-
-    def count(self, part: int) -> int:
-        return int(np.count_nonzero(self.labels == part))
-
-    def select(self, part: int) -> Any:
-        return self.frame.select(self.labels == part)
-
-    def with_labels(self, name: Any, parts: tuple[str, ...]) -> Any:
-        return self.frame.with_labels(name, self.labels, parts)
 
 
 class Split(Generic[FrameT]):
     """The parts of a frame. It unpacks to ``train, test`` or ``train, validation, test``."""
 
     def __init__(
-        self, labelled: Labelled, options: Options, ratio: Ratio | None, findings: Findings
+        self, labelled: Labelled, findings: Findings, options: Options, ratio: Ratio | None
     ) -> None:
         self._labelled = labelled
         self._options = replace(options, estimator=None, random_state=0)
@@ -66,7 +34,7 @@ class Split(Generic[FrameT]):
         #: The ratio that set the sizes, or None if ``test_size`` or the number of folds did.
         self.ratio = ratio
         #: The rows in each part.
-        self.sizes = {part: labelled.count(code) for code, part in enumerate(options.parts)}
+        self.sizes = dict(zip(options.parts, findings.sizes, strict=True))
         #: ``"numeric"`` or ``"classes"`` for each response.
         self.responses = findings.responses
         #: The columns that cannot inform a model, and so were not balanced, each with the reason.
@@ -121,7 +89,7 @@ class Split(Generic[FrameT]):
             raise OptsplitError(
                 "A report needs rows in both train and test, and keep left one empty."
             )
-        return build_report(prepared, self._labelled.labels[prepared.order], tuple(self.sizes))
+        return build_report(prepared, self._labelled.labels, tuple(self.sizes))
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as plain values, ready for JSON."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,7 @@ from optsplit.frames.column import Column
 from optsplit.frames.frame import Frame, Header
 from optsplit.frames.profile import Profile
 from optsplit.model.prepare import prepare
-from optsplit.model.ratio import part_sizes
 from optsplit.options import Duplicates, Options, RandomState, Response
-from optsplit.splitter import Splitter, find_ratio
 
 require_extra("sklearn", "sklearn")
 
@@ -175,27 +174,23 @@ def _settings(splitter: Any) -> dict[str, Any]:
 def _splits(
     frame: Frame, options: Options, train_size: Any, test_size: Any
 ) -> Iterator[tuple[Array, Array]]:
-    n_rows = frame.n_rows
-    sizes = (
-        None if train_size is None and test_size is None else _sizes(n_rows, train_size, test_size)
-    )
-    prepared = prepare(frame, options, 2)
-    sizes = sizes or part_sizes(n_rows, options, find_ratio(prepared))
-    splitter = Splitter(prepared)
-    while True:
-        labels = splitter.in_frame_order(splitter.split(sizes)[0])
-        yield np.flatnonzero(labels == 0), np.flatnonzero(labels == len(sizes) - 1)
+    if train_size is not None or test_size is not None:
+        unused, test = _sizes(frame.n_rows, train_size, test_size)
+        options = replace(options, test_size=test, validation=unused or None)
+    for split in pipeline.splits(prepare(frame, options, len(options.parts))):
+        positions = split.positions
+        yield positions["train"], positions["test"]
 
 
-def _sizes(n_rows: int, train_size: Any, test_size: Any) -> tuple[int, ...]:
-    """scikit-learn's own sizes: train, any rows that neither part takes, and test."""
+def _sizes(n_rows: int, train_size: Any, test_size: Any) -> tuple[int, int]:
+    """scikit-learn's own sizes: the rows that neither part takes, and test."""
     try:
         train, test = model_selection.train_test_split(
             np.arange(n_rows), train_size=train_size, test_size=test_size, shuffle=False
         )
     except ValueError as error:
         raise OptsplitError(str(error)) from None
-    return tuple(size for size in (len(train), n_rows - len(train) - len(test), len(test)) if size)
+    return n_rows - len(train) - len(test), len(test)
 
 
 def train_test_split(

@@ -1,9 +1,11 @@
-"""Join the model to the balance: from a prepared frame to a part for each row."""
+"""From a prepared frame to a part for each row: gather, plan, allocate, settle and audit.
+
+In memory there is one bucket. On Dask, each `map` runs on many, and only summaries are `merged`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -17,41 +19,120 @@ from optsplit.balance.selection import Selector
 from optsplit.balance.space import Balance, Space
 from optsplit.balance.units import Losses
 from optsplit.common.arrays import Array
-from optsplit.constraints import audit
-from optsplit.constraints.copies import find_copies
-from optsplit.constraints.keys import Constraints
-from optsplit.evaluation.learners.complexity import measure_complexity
+from optsplit.common.workers import Workers
+from optsplit.constraints.audit import Tally, audit, tally_of
+from optsplit.constraints.bucket import Bucket, gather
+from optsplit.constraints.keys import read_keys
+from optsplit.constraints.notes import Findings, unseen_levels, what_yielded
+from optsplit.constraints.plan import Share, make_plan
+from optsplit.constraints.settle import settle
+from optsplit.constraints.timeline import cut_in_time
 from optsplit.evaluation.learners.held_out import predict_held_out
+from optsplit.frames.labelled import Labelled
+from optsplit.frames.pieces import Pieces
 from optsplit.frames.table import Table
 from optsplit.model.estimate import Model
 from optsplit.model.prepare import Prepared
-from optsplit.model.ratio import Ratio
 from optsplit.model.roles import Roles
-from optsplit.options import Options
 
 FEW_VALUES = 20  # whole numbers that scikit-learn's callers may well mean as classes
 
 
-@dataclass(frozen=True)
-class Findings:
-    """What a split has to say besides its labels."""
+class Splitter:
+    """Holds what does not depend on the seed, so that many splits cost little more than one."""
 
-    responses: dict[str, str]
-    carried: dict[str, str]
-    notes: tuple[str, ...] = ()
-    unseen_levels: dict[str, list[str]] = field(default_factory=dict)
+    def __init__(self, prepared: Prepared, n_parts: int) -> None:
+        options, roles, source = prepared.options, prepared.roles, prepared.source
+        duplicates = "independent" if options.is_published_method else options.duplicates
+        tables = read_keys(source.tables, roles, _shared_out(prepared), options.parts)
+        tables = gather(tables, source.mover, roles, duplicates, n_parts)
+        self.buckets = tables.map(partial(Bucket.of, roles=roles), tables.numbers).hold()
+        self.space = _choose_space(prepared.model)
+        self.points = tables.map(self.space.points)
+        learner = None if options.estimator is None else partial(predict_held_out, prepared)
+        has_panel = self.space.balance is Balance.PREDICTORS and options.balances_losses
+        pose = partial(_pose, self.space.balance, roles, options.degree, has_panel, learner)
+        self.problems = tables.map(pose, self.points, self.buckets)
+        self.options, self.roles, self.mover = options, roles, source.mover
+        self.frame, self.order = prepared.frame, prepared.order
+        self.responses, self.levels = prepared.model.responses, roles.levels(source.profiles)
+        self.rng = options.generator()
+
+    def split(self, sizes: Sequence[int]) -> tuple[Labelled, Findings]:
+        """The next split. With time, the `sizes` count the rows that have a response."""
+        labelled, tally, notes = self._place(sizes, trains_all=True)
+        return labelled, self._findings(tally.sizes, tally.levels[:, 0], notes)
+
+    def fold(self, sizes: Sequence[int]) -> list[tuple[Labelled, Findings]]:
+        """One split for each fold. Every row is tested once, so none can be promised to train."""
+        labelled, tally, notes = self._place(sizes, trains_all=False)
+        trained = tally.levels.sum(axis=1, keepdims=True) - tally.levels
+        return [
+            (
+                labelled.testing(fold),
+                self._findings([sum(sizes) - size, size], trained[:, fold], notes),
+            )
+            for fold, size in enumerate(tally.sizes)
+        ]
+
+    def _place(self, sizes: Sequence[int], trains_all: bool) -> tuple[Labelled, Tally, list[str]]:
+        buckets, options, moved_classes = self.buckets, self.options, False
+        if options.is_published_method:
+            width = self.space.encoding.width_of(self.responses)
+            labels = Pieces(published.split(self.points.only(), width, sizes, options, self.rng))
+            tally = tally_of(buckets, labels, len(sizes))
+        elif options.time is not None:
+            labels = cut_in_time(buckets, sizes, bool(self.roles.groupings))
+            tally = tally_of(buckets, labels, len(sizes))
+        else:
+            labels, tally, moved_classes = self._balance(sizes, trains_all)
+        notes = []
+        if not options.is_published_method:  # which promise nothing but the sizes
+            found = audit(buckets, labels, tally, self.mover)
+            notes = what_yielded(found, self.roles, sizes, trains_all, moved_classes)
+        narrow = labels.map(lambda each: each.astype(np.min_scalar_type(-len(sizes))))
+        keys = buckets.map(lambda bucket: bucket.keys)
+        return self.frame.labelled(keys, narrow, self.order), tally, notes
+
+    def _balance(self, sizes: Sequence[int], trains_all: bool) -> tuple[Pieces[Array], Tally, bool]:
+        buckets, rng = self.buckets, self.rng
+        plan = make_plan(
+            buckets,
+            sizes,
+            rng,
+            has_groups=bool(self.roles.groupings),
+            trains_classes=trains_all,
+            holds_combinations=self.space.balance is Balance.JOINT,
+        )
+        workers = Workers() if self.frame.is_distributed else self.options.workers
+        step = partial(_allocate, workers, int(rng.integers(2**62)))
+        labels = self.problems.map(step, buckets, plan.fixed, plan.shares).hold()
+        tally = tally_of(buckets, labels, len(sizes))
+        moves, for_class = settle(buckets, self.points, labels, tally, plan.totals, trains_all, rng)
+        if moves:
+            labels = buckets.map(moves.apply, labels)
+            tally = tally_of(buckets, labels, len(sizes))
+        return labels, tally, plan.pins_classes or for_class
+
+    def _findings(self, sizes: Sequence[int] | Array, trained: Array, notes: list[str]) -> Findings:
+        unseen = unseen_levels(self.levels, trained)
+        unseen = {name: levels for name, levels in unseen.items() if name not in self.responses}
+        carried = dict(self.roles.carried)
+        return Findings(list(map(int, sizes)), self.responses, carried, tuple(notes), unseen)
 
 
-def find_ratio(prepared: Prepared) -> Ratio | None:
-    options = prepared.options
-    if options.test_size is not None:
-        return None
-    if options.estimator is None:
-        return prepared.model.ratio()
-    return prepared.model.ratio(measure_complexity(prepared, options.estimator).degrees_of_freedom)
+def _shared_out(prepared: Prepared) -> Mapping[str, str]:
+    """The kind of each response, as far as its proportions go."""
+    responses = prepared.model.responses
+    if prepared.options.shares_out_values and len(responses) == 1:
+        [name], table = responses, prepared.table
+        values = table.columns[name].values
+        if table.profiles[name].is_whole and len(pd.unique(values)) <= FEW_VALUES:
+            return {name: "classes"}
+    return responses
 
 
-def choose_space(model: Model) -> Space:
+def _choose_space(model: Model) -> Space:
     options, profiles = model.options, model.source.profiles
     names = model.roles.balanced(profiles)
     if options.is_published_method or options.response == "joint":
@@ -66,94 +147,30 @@ def choose_space(model: Model) -> Space:
     return Space.of(balance, names, profiles, model.source.n_rows)
 
 
-def build_problem(
-    table: Table,
+def _pose(
+    balance: Balance,
     roles: Roles,
-    options: Options,
-    space: Space,
-    constraints: Constraints,
-    copies: Array | None,
-    learner: panel.Learner | None = None,
+    degree: int | None,
+    has_panel: bool,
+    learner: panel.Learner | None,
+    table: Table,
+    points: Array,
+    bucket: Bucket,
 ) -> Problem:
-    classes, levels = ([each.values for each in kind.values()] for kind in roles.categories(table))
-    points, losses, masses = space.points(table), Losses.none(table.n_rows), constraints.weights
-    if space.balance is Balance.PREDICTORS and options.balances_losses:
-        together = copies if constraints.groups is None else constraints.groups
-        outcome = Outcome.of(table, roles, constraints.weights)
-        if len(outcome.rows):  # a Dask bucket may have no response at all
-            losses = panel.measure_losses(
-                table, roles, options.degree, outcome, points, together, learner
-            )
-            masses = None if masses is None else outcome.unexplained(masses)
-    return Problem(space.balance, points, losses, constraints, masses, copies, classes, levels)
+    weights = table.keys.get("weights")
+    weights = weights if weights is not None and weights.any() else None
+    outcome = Outcome.of(table, roles, weights) if has_panel else None
+    if outcome is None or not len(outcome.rows):  # a bucket may have no response at all
+        return Problem(balance, points, Losses.none(table.n_rows), weights)
+    losses = panel.measure_losses(table, roles, degree, outcome, points, bucket.units, learner)
+    return Problem(
+        balance, points, losses, None if weights is None else outcome.unexplained(weights)
+    )
 
 
-def _shared_out(model: Model, table: Table) -> dict[str, str]:
-    """The kind of each response, as far as its proportions go."""
-    responses = model.responses
-    if model.options.shares_out_values and len(responses) == 1:
-        [name] = responses
-        values = table.columns[name].values
-        if table.profiles[name].is_whole and len(pd.unique(values)) <= FEW_VALUES:
-            return {name: "classes"}
-    return responses
-
-
-class Splitter:
-    """Holds what does not depend on the seed, so that many splits cost little more than one."""
-
-    def __init__(self, prepared: Prepared) -> None:
-        model, table, roles, options = (
-            prepared.model,
-            prepared.table,
-            prepared.roles,
-            prepared.options,
-        )
-        constraints = Constraints.read(
-            table.columns, roles.constraints, _shared_out(model, table), options.parts
-        )
-        mode = "independent" if options.is_published_method else options.duplicates
-        copies = find_copies(table, roles.in_use, roles.response_keys, prepared.hashes, mode).codes
-        self.options, self.space = options, choose_space(model)
-        learner = None if options.estimator is None else partial(predict_held_out, prepared)
-        self.problem = build_problem(
-            table, roles, options, self.space, constraints, copies, learner
-        )
-        self.findings = Findings(model.responses, dict(prepared.roles.carried))
-        self._levels = prepared.roles.categories(table)[1]
-        self._order = prepared.order
-        self._rng = self.options.generator()
-
-    def split(self, sizes: Sequence[int]) -> tuple[Array, Findings]:
-        """The next split's labels, in the table's order."""
-        if self.options.is_published_method:
-            labels = published.split(
-                self.problem.points, self._response_width, sizes, self.options, self._rng
-            )
-            return labels, self.describe(labels)
-        labels = allocate(self.problem, sizes, self._selector)
-        return labels, self.describe(labels, audit.what_yielded(self.problem, labels, sizes))
-
-    def fold(self, sizes: Sequence[int]) -> tuple[Array, list[str]]:
-        """Labels for folds, in which every row is tested, so none can be promised to train."""
-        problem = replace(self.problem, classes=(), levels=())
-        labels = allocate(problem, sizes, self._selector)
-        return labels, audit.what_yielded(problem, labels, sizes)
-
-    def describe(self, labels: Array, notes: Sequence[str] = ()) -> Findings:
-        unseen = audit.unseen_levels(self._levels, labels)
-        return replace(self.findings, notes=tuple(notes), unseen_levels=unseen)
-
-    def in_frame_order(self, labels: Array) -> Array:
-        restored = np.empty_like(labels)
-        restored[self._order] = labels
-        return restored
-
-    @property
-    def _selector(self) -> Selector:
-        workers = self.options.workers.for_rows(10 * self.problem.n_rows)
-        return Selector(self._rng, workers)
-
-    @property
-    def _response_width(self) -> int:
-        return self.space.encoding.width_of(self.findings.responses)
+def _allocate(
+    workers: Workers, seed: int, problem: Problem, bucket: Bucket, fixed: Array, share: Share
+) -> Array:
+    rng = np.random.default_rng([seed, bucket.number])
+    selector = Selector(rng, workers.for_rows(10 * bucket.n_rows))  # the search is dearer by row
+    return allocate(problem, bucket, fixed, share, selector)

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 from optsplit import frames, pipeline
 from optsplit.api.arguments import read_options, require_count, takes
-from optsplit.evaluation.comparison import Comparison, run_comparison
+from optsplit.evaluation.comparison import Comparison
 from optsplit.evaluation.learners.complexity import REPEATS, Complexity, measure_complexity
 from optsplit.evaluation.report.report import Report
 from optsplit.model.prepare import prepare
@@ -40,7 +40,9 @@ def split(
     >>> len(train), len(test)
     (891, 139)
     """
-    result = pipeline.split(frame, read_options(SplitArguments, formula, arguments))
+    result = pipeline.split(
+        pipeline.open_frame(frame), read_options(SplitArguments, formula, arguments)
+    )
     list(result)  # take the parts now, before the caller can change the frame
     return result
 
@@ -62,8 +64,9 @@ def label(
     {arguments}
     """
     options = read_options(SplitArguments, formula, arguments)
-    pipeline.check_label_column(frame, column, options)
-    labelled: FrameT = pipeline.split(frame, options).labelled(column)
+    opened = pipeline.open_frame(frame)
+    pipeline.check_label_column(opened, column, options)
+    labelled: FrameT = pipeline.split(opened, options).labelled(column)
     return labelled
 
 
@@ -79,7 +82,8 @@ def optimal_ratio(
     ----------
     {arguments}
     """
-    return pipeline.optimal_ratio(frame, read_options(RatioArguments, formula, arguments))
+    options = read_options(RatioArguments, formula, arguments)
+    return pipeline.optimal_ratio(pipeline.open_frame(frame), options)
 
 
 @takes(FoldArguments)
@@ -95,7 +99,8 @@ def folds(
     {arguments}
     """
     require_count("k", k, 2)
-    return pipeline.folds(frames.wrap(frame), k, read_options(FoldArguments, formula, arguments))
+    options = read_options(FoldArguments, formula, arguments)
+    return pipeline.folds(pipeline.open_frame(frame), k, options)
 
 
 @takes(ColumnArguments)
@@ -147,9 +152,7 @@ def compare(
     """
     require_count("repeats", repeats, 1)
     options = read_options(SplitArguments, formula, arguments)
-    return run_comparison(
-        prepare(frames.wrap(frame), options, len(options.parts)), estimators, repeats, scoring
-    )
+    return pipeline.compare(frames.wrap(frame), options, estimators, repeats, scoring)
 
 
 @takes(AssessArguments)

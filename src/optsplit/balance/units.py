@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 
 from optsplit.balance.space import Balance
-from optsplit.common.arrays import Array, cross_count, dense_codes, first_rows, linked_sets
-from optsplit.constraints.keys import FREE
+from optsplit.common.arrays import Array, cross_count, dense_codes, first_rows
+from optsplit.constraints.plan import FEW_VALUES
 
 COMMON_SIZE = 32  # this many units of one size are enough to swap among themselves
-MIXED_SHARE = 0.02  # groups mix the strata if more of the rows differ from their group's first
-MIXED_STRATA = 32  # the commonest strata whose mix is balanced; the rest count as one
 MIX_WEIGHT = 2.0  # above the losses' weights, since the user asked for the proportions
 
 
@@ -64,46 +62,9 @@ class Units:
         return np.where(is_pivotal, kinds.max() + is_pivotal.cumsum(dtype=np.int32), kinds)
 
 
-def join(first: Array | None, second: Array | None) -> Array | None:
-    """The codes of the rows linked, in any number of steps, by sharing a code in either."""
-    if first is None or second is None:
-        return second if first is None else first
-    others = first[first_rows(second)][second]
-    links = np.flatnonzero(others != first)
-    return dense_codes(linked_sets(first[links], others[links], int(first.max()) + 1)[first])
-
-
-def is_runaway(sets: Array, n_groups: int) -> bool:
-    """Whether one of the `sets`, a code for each linked group, holds much of many groups."""
-    return bool(np.bincount(sets).max() > max(n_groups / 5, 10))
-
-
-def spread_labels(fixed: Array, codes: Array | None, n_parts: int) -> Array:
-    """Free rows follow the labelled rows of their unit; where those disagree, the latest part."""
-    if codes is None:
-        return fixed
-    latest = np.full(codes.max() + 1, FREE, fixed.dtype)
-    for part in range(n_parts):
-        latest[codes[fixed == part]] = part
-    return np.where(fixed == FREE, latest[codes], fixed)
-
-
 def merge_copies(rows: Units, codes: Array) -> Units:
     """One unit for each code, at the point of its first row."""
     return _merge(rows, codes, 0)
-
-
-def sort_margins(margins: Sequence[Array], groups: Array) -> tuple[list[Array], list[Array]]:
-    """The margin to share out by quota, if any, and the others, which are balanced as means.
-
-    Quotas need groups that lie in one stratum, and whole groups cannot meet two sets of them.
-    """
-    ranked = list(reversed(margins))  # the classes first ...
-    ranked.sort(key=lambda codes: codes.max() < MIXED_STRATA)  # ... or strata too many for means
-    for at, codes in enumerate(ranked):
-        if (codes[first_rows(groups)][groups] != codes).mean() <= MIXED_SHARE:
-            return [ranked.pop(at)], ranked
-    return [], ranked
 
 
 def merge_groups(rows: Units, codes: Array, margins: Sequence[Array]) -> Units:
@@ -166,8 +127,11 @@ def _spread(centred: Array) -> Array:
 
 
 def _mix(codes: Array, strata: Array) -> Array:
-    """Each group's rows of each stratum, beyond its share of them: groups x strata."""
-    rank = np.argsort(np.argsort(-np.bincount(strata), kind="stable")).clip(max=MIXED_STRATA - 1)
+    """Each group's rows of each stratum, beyond its share of them: groups x strata.
+
+    All but the commonest strata count as one.
+    """
+    rank = np.argsort(np.argsort(-np.bincount(strata), kind="stable")).clip(max=FEW_VALUES - 1)
     counts = cross_count(codes, rank[strata], (int(codes.max()) + 1, int(rank.max()) + 1))
     excess = counts - np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(codes)
     return MIX_WEIGHT * excess / _spread(excess) / np.sqrt(excess.shape[1])

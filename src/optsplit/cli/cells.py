@@ -6,13 +6,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
-from optsplit.constraints.keys import read_time
 from optsplit.frames.column import Column
+from optsplit.frames.pandas_frame import parse_iso_times
 from optsplit.frames.polars_frame import PolarsFrame, read_series
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N")
@@ -24,6 +23,8 @@ OTHER_DATE = (
     r"^(\d{1,4}[./-]\d{1,2}[./-]\d{2,4}|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}"
     r"|[A-Za-z]{3,9} \d{1,2}, \d{4})\b"
 )
+# As numbers, 01312024 and 2024.10 would sort out of their time order.
+DATE_IN_DIGITS = r"^(\d{3,4}(19|20)\d\d|(19|20)\d\d\.(0?[1-9]|1[0-2]))$"
 PROBED = 2000
 
 
@@ -33,6 +34,7 @@ class CellRules:
     missing: Sequence[str]
     text: Sequence[str]
     lenient: Sequence[object]  # columns that are only compared, so their type cannot mislead
+    time: object = None
 
 
 def looks_numeric(cell: str) -> bool:
@@ -66,6 +68,8 @@ class TextFrame(PolarsFrame):
 
     def _typed(self, key: str, cells: pl.Series) -> pl.Series:
         if key in self.rules.text:
+            return self._cleaned(cells)
+        if key == self.rules.time and self._cleaned(cells).str.contains(DATE_IN_DIGITS).all():
             return self._cleaned(cells)
         is_plain = self.rules.decimal != "," and not self.rules.missing
         if is_plain and (numbers := _numbers(cells)) is not None:
@@ -114,7 +118,7 @@ class TextFrame(PolarsFrame):
 
 
 def _numbers(cells: pl.Series) -> pl.Series | None:
-    for dtype in (pl.Int64, pl.Float64):
+    for dtype in (pl.Int64, pl.Int128, pl.Float64):
         for piece in (cells.head(100), cells):
             numbers = piece.cast(dtype, strict=False)
             if numbers.null_count() > piece.null_count():
@@ -125,14 +129,13 @@ def _numbers(cells: pl.Series) -> pl.Series | None:
 
 
 def _times(cells: pl.Series) -> pl.Series | None:
-    levels = read_series(cells)
-    try:
-        seconds = np.where(levels.missing, np.nan, read_time("", levels))
-    except OptsplitError:
+    texts = read_series(cells)
+    assert texts.levels is not None
+    moments = parse_iso_times(texts.levels)
+    if moments.isna().any():
         return None
-    return (
-        (pl.Series(seconds, nan_to_null=True) * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-    )
+    codes = pl.Series(texts.values)
+    return pl.from_pandas(moments.dt.tz_localize(None)).gather(codes.set(codes < 0, None))
 
 
 def _refuse_ambiguous(key: str, present: pl.Series, probe: pl.Series) -> None:

@@ -46,10 +46,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _open(source: str, args: Namespace, options: Options) -> Input:
     if is_arrow_source(source):
         return ArrowFile(source)
-    keys = [*(getattr(args, name, ()) for name in ("groups", "strata")), [options.keep]]
-    rules = CellRules(
-        args.decimal, args.na, args.text, lenient=[key for each in keys for key in each]
-    )
+    named = [*getattr(args, "groups", ()), *getattr(args, "strata", ()), str(options.keep)]
+    lenient = [*named, *(key for each in named for key in each.split(":"))]
+    rules = CellRules(args.decimal, args.na, args.text, lenient, options.time)
     return TextFile(source, rules, args.encoding, args.separator, args.skip_lines)
 
 

@@ -73,3 +73,13 @@ def shuffled_by(codes: Array, rng: np.random.Generator) -> Array:
     """The positions sorted by code, and at random within each."""
     order = rng.permutation(len(codes))
     return order[stable_order(codes[order])] if codes.any() else order
+
+
+def count_distinct(values: Array) -> int:
+    """The number of different values among sorted ones."""
+    return int(np.count_nonzero(values[1:] != values[:-1])) + (len(values) > 0)
+
+
+def sum_by(codes: Array, table: Array) -> Array:
+    """The table with the rows of each code added up."""
+    return np.column_stack([np.bincount(codes, column) for column in table.T])

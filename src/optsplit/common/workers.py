@@ -18,24 +18,30 @@ Result = TypeVar("Result")
 QUIET_SECONDS = 1.5
 
 
+@functools.cache
 def available_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Within the process's affinity, and any container's quota."""
+    import joblib
+
+    return int(joblib.cpu_count())
 
 
 @dataclass(frozen=True)
 class Workers:
     """Runs short tasks on a pool made per use, which is safe after a fork and lets Ctrl-C in."""
 
-    threads: int = 1
+    jobs: int = 1  # threads; -1 is all cores, and -2 all but one
     progress: bool | None = False
+
+    @property
+    def threads(self) -> int:
+        return self.jobs if self.jobs > 0 else max(1, available_cores() + 1 + self.jobs)
 
     def each(
         self, task: Callable[[Item], Result], items: Sequence[Item], label: str = ""
     ) -> Iterator[Result]:
         """Yield the results in order. A `label` names the work on the progress bar."""
-        if self.threads == 1 or len(items) < 2:
+        if len(items) < 2 or self.threads == 1:
             yield from self.watch(map(task, items), len(items), label)
             return
         pool = ThreadPoolExecutor(min(self.threads, len(items)))

@@ -1,102 +1,131 @@
-"""Check a finished split against its promises, and say which of them yielded."""
+"""Count what a finished split holds, however it was made."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import pairwise
+import operator
+from dataclasses import dataclass
 
 import numpy as np
 
-from optsplit.balance.allocate import Problem
-from optsplit.common.arrays import Array, cross_count, first_rows
+from optsplit.common.arrays import Array, cross_count, dense_codes, first_rows, sum_by
+from optsplit.constraints.bucket import Bucket, Census
+from optsplit.constraints.keys import FREE
 from optsplit.constraints.quotas import proportional
-from optsplit.constraints.settle import TRAIN, unseen_rows
-from optsplit.frames.column import Columns
+from optsplit.constraints.timeline import times_of
+from optsplit.frames.pieces import Pieces, by_field
+from optsplit.frames.table import Mover, Table
 
 
-def unseen_levels(columns: Columns, labels: Array) -> dict[str, list[str]]:
-    """For each category, the levels that train lacks."""
-    found = {}
-    for name, column in columns.items():
-        rows = unseen_rows(column.values, labels == TRAIN)
-        if column.levels is not None and rows.any():
-            found[name] = column.levels[np.unique(column.values[rows])].tolist()
-    return found
+@dataclass(frozen=True)
+class Tally:
+    """Counts that add up over the buckets. They are of rows, unless their name says otherwise."""
 
+    sizes: Array  # parts
+    answered: Array  # parts: the rows that count towards the sizes
+    levels: Array  # levels x parts, numbered through all the categories
+    class_units: Array  # the class responses' levels: the units that hold each
+    kept: int
+    untimed: int
+    groups: int
+    divided_groups: int
+    units: int
 
-def count_divided(codes: Array, labels: Array) -> int:
-    """How many codes have rows in more than one part."""
-    differs = labels != labels[first_rows(codes)][codes]
-    return len(np.unique(codes[differs]))
-
-
-def size_note(actual: Sequence[int], wanted: Sequence[int], causes: Sequence[str]) -> list[str]:
-    if list(actual) == list(wanted):
-        return []
-    return [
-        f"Sizes yielded to {' and '.join(causes)}: the target was "
-        f"{' : '.join(f'{n:,}' for n in wanted)} rows."
-    ]
-
-
-def copies_note(repeats: int) -> str:
-    return f"{repeats:,} copies or near-copies stay with their originals."
-
-
-def proportion_note(name: str, table: Array, causes: Sequence[str]) -> list[str]:
-    """`table` counts the rows by value and part."""
-    off = np.abs(table - proportional(table.sum(axis=1), table.sum(axis=0).tolist())).max()
-    note = (
-        f"{name} proportions yielded to {' and '.join(causes)}: they are off by up to {off:,.1f} "
-        "rows."
-    )
-    return [note] if off > 1 + 1e-9 else []
-
-
-def what_yielded(problem: Problem, labels: Array, sizes: Sequence[int]) -> list[str]:
-    constraints = problem.constraints
-    present = {
-        "keep": constraints.kept,
-        "groups": constraints.groups,
-        "time": constraints.time,
-        "copies": problem.copies if constraints.time is None else None,
-    }
-    causes = [name for name, values in present.items() if values is not None]
-    actual = np.bincount(labels, minlength=len(sizes)).tolist()
-    notes = []
-    if problem.copies is not None:
-        if divided := count_divided(problem.copies, labels):
-            earlier = (
-                " and ".join(cause for cause in causes if cause != "copies")
-                or "the need for every part"
-            )
-            notes.append(f"Copies yielded to {earlier}: {divided:,} sets of them span two parts.")
-        else:
-            repeats = problem.n_rows - int(problem.copies.max()) - 1
-            notes.append(copies_note(repeats))
-    if constraints.groups is not None and (divided := count_divided(constraints.groups, labels)):
-        notes.append(f"Groups yielded to keep: {divided:,} of them were already in two parts.")
-    if constraints.time is not None:
-        notes += _time_notes(constraints.time, labels, len(sizes))
-    if any(unseen_rows(codes, labels == TRAIN).any() for codes in problem.classes):
-        notes.append(
-            f"Some classes are not in train, because of {' and '.join(causes) or 'too few rows'}."
+    @classmethod
+    def of(cls, bucket: Bucket, labels: Array, n_parts: int) -> Tally:
+        keys, units = bucket.keys, bucket.units
+        levels, class_units = [np.zeros((0, n_parts), int)], [np.zeros(0, int)]
+        for name, column in bucket.categories.items():
+            width = len(column.levels) + 1  # type: ignore[arg-type]
+            codes = column.values + 1  # 0 is missing, and is not a level
+            levels.append(cross_count(codes, labels, (width, n_parts))[1:])
+            if name in bucket.class_names:
+                once = codes if units is None else codes[first_rows(dense_codes(units, codes))]
+                class_units.append(np.bincount(once, minlength=width)[1:])
+        sizes = np.bincount(labels, minlength=n_parts)
+        return cls(
+            sizes,
+            np.bincount(labels[keys["is_answered"]], minlength=n_parts)
+            if "time" in keys
+            else sizes,
+            np.vstack(levels),
+            np.concatenate(class_units),
+            kept=int(np.count_nonzero(keys["kept"] != FREE)) if "kept" in keys else 0,
+            untimed=int(np.count_nonzero(keys["time"] == -np.inf)) if "time" in keys else 0,
+            groups=0 if bucket.groups is None else int(bucket.groups.max()) + 1,
+            divided_groups=0 if bucket.groups is None else _count_divided(bucket.groups, labels),
+            units=bucket.n_rows if units is None else int(units.max()) + 1,
         )
-    causes = causes or ["having every class in train"]
-    notes += size_note(actual, sizes, causes)
-    for name, codes in (("Strata", constraints.strata), ("Class", constraints.classes)):
-        if codes is not None:
-            table = cross_count(codes, labels, (int(codes.max()) + 1, len(sizes)))
-            notes += proportion_note(name, table, causes)
-    return notes
+
+    def __add__(self, other: Tally) -> Tally:
+        return by_field(operator.add, self, other)
+
+    @property
+    def has_units(self) -> bool:
+        return bool(self.units < self.sizes.sum())
 
 
-def _time_notes(time: Array, labels: Array, n_parts: int) -> list[str]:
-    notes = []
-    if unknown := np.count_nonzero(time == -np.inf):
-        notes.append(f"{unknown:,} rows have no time, and count as the earliest.")
-    spans = [time[labels == part] for part in range(n_parts)]
-    spans = [span for span in spans if len(span)]
-    if any(early.max() >= late.min() for early, late in pairwise(spans)):
-        notes.append("Time order yielded to keep: the kept labels overlap in time.")
-    return notes
+@dataclass(frozen=True)
+class CopyTally:
+    repeats: int  # the rows beyond the first of each set
+    divided_sets: int
+    with_one_in_train: Array  # parts
+
+    @classmethod
+    def of(cls, table: Table, n_parts: int) -> CopyTally:
+        copies, labels = dense_codes(table.keys["copies"]), table.keys["labels"]
+        is_trained = np.bincount(copies, labels == 0) > 0
+        seen = np.bincount(labels[is_trained[copies]], minlength=n_parts)
+        return cls(len(copies) - len(is_trained), _count_divided(copies, labels), seen)
+
+    def __add__(self, other: CopyTally) -> CopyTally:
+        return by_field(operator.add, self, other)
+
+
+@dataclass(frozen=True)
+class Audit:
+    tally: Tally
+    copies: CopyTally
+    proportions: dict[str, float]  # for each margin, the most rows by which a value is off
+    too_early: Array  # parts x parts: the later part's rows no later than the earlier one's end
+
+
+def tally_of(buckets: Pieces[Bucket], labels: Pieces[Array], n_parts: int) -> Tally:
+    return buckets.map(lambda bucket, each: Tally.of(bucket, each, n_parts), labels).merged()
+
+
+def audit(buckets: Pieces[Bucket], labels: Pieces[Array], tally: Tally, mover: Mover) -> Audit:
+    n_parts = len(tally.sizes)
+
+    def survey(bucket: Bucket, labels: Array) -> tuple[Census, set[str]]:
+        return bucket.census(labels, n_parts), set(bucket.keys)
+
+    census, keys = buckets.map(survey, labels).merged(lambda a, b: (a[0] + b[0], a[1]))
+    proportions = {}
+    for name, codes in census.margins().items():
+        table = sum_by(codes, census.counts[:, 1:])
+        proportions[name] = np.abs(table - proportional(table.sum(axis=1), tally.sizes)).max()
+    copies, too_early = CopyTally(0, 0, np.zeros(n_parts, int)), np.zeros((n_parts, n_parts), int)
+    if "copies" in keys:  # which may lie in several buckets, if they yielded to groups
+        sets = buckets.map(
+            lambda b, each: Table.of_keys(copies=b.keys["copies"], labels=each), labels
+        )
+        copies = mover.by_key(sets, "copies").map(lambda each: CopyTally.of(each, n_parts)).merged()
+    if "time" in keys:
+        too_early = _count_too_early(buckets.map(times_of), labels, n_parts)
+    return Audit(tally, copies, proportions, np.triu(too_early, 1) * (tally.sizes > 0)[:, None])
+
+
+def _count_too_early(times: Pieces[Array], labels: Pieces[Array], n_parts: int) -> Array:
+    def last(times: Array, labels: Array) -> Array:
+        return np.array([times[labels == part].max(initial=-np.inf) for part in range(n_parts)])
+
+    def count(times: Array, labels: Array) -> Array:
+        return np.array([np.bincount(labels[times <= end], minlength=n_parts) for end in ends])
+
+    ends = times.map(last, labels).merged(np.maximum)
+    return times.map(count, labels).merged()
+
+
+def _count_divided(codes: Array, labels: Array) -> int:
+    """How many codes have rows in more than one part."""
+    return len(np.unique(codes[labels != labels[first_rows(codes)][codes]]))

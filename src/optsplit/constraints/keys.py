@@ -1,140 +1,179 @@
-"""Read the columns that constrain a split, and check them."""
+"""Read the columns that constrain a split into keys, which mean the same in every piece.
+
+A table gets one array for each constraint that applies:
+
+    groups, strata, classes   64 bits, equal where the values are
+    time, time_rest           they sort as the times do, and a missing time sorts first
+    is_answered               with time: whether the row has a response
+    weights                   scaled to at most 1
+    kept                      the part that the row must stay in, or FREE
+"""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from optsplit.common.arrays import Array, dense_codes
+from optsplit.common.arrays import Array, scramble
 from optsplit.common.errors import OptsplitError, listing
-from optsplit.frames.column import Column, Columns
-from optsplit.frames.pandas_frame import read_series
+from optsplit.constraints.links import Links
+from optsplit.frames.column import Column
+from optsplit.frames.pandas_frame import parse_iso_times, read_series
+from optsplit.frames.pieces import Pieces
+from optsplit.frames.table import Table
+from optsplit.model.roles import Roles
 
 FREE = -1
 
 
-@dataclass(frozen=True)
-class Constraints:
-    """One value for each row in each; None where the constraint does not apply."""
+def read_keys(
+    tables: Pieces[Table], roles: Roles, responses: Mapping[str, str], parts: Sequence[str]
+) -> Pieces[Table]:
+    """The tables with their keys, and with only the columns in use."""
+    named = roles.constraints
+    heaviest = _heaviest(tables, named["weights"][0]) if named["weights"] else 1.0
+    if named["time"]:
+        _check_one_order(tables, named["time"][0])
+    links = Links()
+    if len(roles.groupings) > 1:
+        groups = tables.map(lambda table, at: _groups(table, at, roles), tables.numbers)
+        links = groups.map(lambda keys: Links.between(*keys)).merged()
 
-    groups: Array | None = None
-    strata: Array | None = None
-    classes: Array | None = None  # rows without a response are a class of their own
-    time: Array | None = None
-    weights: Array | None = None
-    kept: Array | None = None  # the part that a row must stay in, or FREE
+    def read(table: Table, number: int) -> Table:
+        columns, keys = table.columns, {}
+        for argument, names in named.items():
+            for name in (name for name in names if columns[name].kind == "nested"):
+                raise OptsplitError(f"{argument}: column {name!r} holds nested values. Unnest it.")
+        if named["groups"]:
+            keys["groups"] = links.resolve(_groups(table, number, roles)[0])
+        if named["strata"]:
+            keys["strata"] = _combine([_bits(columns[name]) for name in named["strata"]])
+        if shared := _shared_out(table, responses):
+            keys["classes"] = _combine(shared)
+        for name in named["time"]:
+            keys["time"], keys["time_rest"] = _read_time(name, columns[name])
+            keys["is_answered"] = ~is_unanswered(columns, list(responses), table.n_rows)
+        for name in named["weights"]:
+            keys["weights"] = columns[name].values / heaviest
+        for name in named["keep"]:
+            keys["kept"] = _read_kept(name, columns[name], parts)
+        in_use = {name: columns[name] for name in table.profiles}
+        return replace(table.with_keys(**keys), columns=in_use)
 
-    @classmethod
-    def read(
-        cls,
-        columns: Columns,
-        keys: Mapping[str, Sequence[str]],
-        responses: Mapping[str, str],
-        parts: Sequence[str],
-    ) -> Constraints:
-        for argument, names in keys.items():
-            for name in names:
-                if columns[name].kind == "nested":
-                    raise OptsplitError(
-                        f"{argument}: column {name!r} holds nested values. Unnest it."
-                    )
-
-        def first(argument: str) -> tuple[str, Column]:
-            return keys[argument][0], columns[keys[argument][0]]
-
-        shared = class_keys(columns, responses)
-        return cls(
-            read_groups([columns[name] for name in keys["groups"]]) if keys["groups"] else None,
-            dense_codes(*(columns[name].identity() for name in keys["strata"]))
-            if keys["strata"]
-            else None,
-            dense_codes(*shared) if shared else None,
-            read_time(*first("time")) if keys["time"] else None,
-            read_weights(*first("weights")) if keys["weights"] else None,
-            read_kept(*first("keep"), parts) if keys["keep"] else None,
-        )
-
-    @property
-    def margins(self) -> list[Array]:
-        """The codes whose values are each shared out in proportion."""
-        return [codes for codes in (self.strata, self.classes) if codes is not None]
+    return tables.map(read, tables.numbers)
 
 
-def class_keys(columns: Columns, responses: Mapping[str, str]) -> list[Array]:
+def is_unanswered(columns: Mapping[str, Column], responses: Sequence[str], n_rows: int) -> Array:
+    """Mask the rows that lack every response. With none named, no row does."""
+    masks = [columns[name].missing for name in responses]
+    return np.logical_and.reduce(masks) if masks else np.zeros(n_rows, bool)
+
+
+def _bits(column: Column) -> Array:
+    """64 bits for each value, whatever levels or type this piece happens to have."""
+    if column.levels is None:
+        bits = column.identity()
+    else:
+        hashes = pd.util.hash_array(column.levels, categorize=False)
+        bits = np.append(hashes, np.uint64(0))[column.values]
+    return np.where(column.missing, np.uint64(1), bits)
+
+
+def _combine(keys: Sequence[Array]) -> Array:
+    return functools.reduce(lambda total, key: scramble(total) + key, keys)
+
+
+def _shared_out(table: Table, responses: Mapping[str, str]) -> list[Array]:
     """What is shared out of each response: its classes, or else whether it is missing."""
-    keys = [
-        columns[name].identity() if kind == "classes" else columns[name].missing
+    return [
+        column.identity() if kind == "classes" else column.missing.astype(np.uint64)
         for name, kind in responses.items()
+        for column in [table.columns[name]]
+        if kind == "classes" or table.profiles[name].missing
     ]
-    return [key for key in keys if key.dtype != bool or key.any()]
 
 
-def read_groups(columns: Sequence[Column]) -> Array:
-    """A row with no value in any of the columns shares none, and is a group of its own."""
-    keys = [column.identity() for column in columns]
-    is_alone = np.logical_and.reduce([column.missing for column in columns])
-    if is_alone.any():
-        keys.append(np.cumsum(is_alone) * is_alone)
-    return dense_codes(*keys)
+def _groups(table: Table, number: int, roles: Roles) -> list[Array]:
+    """Each row's key under each grouping.
+
+    A missing value links nothing: the row uses another grouping's key, or else one of its own.
+    """
+    own = np.arange(table.n_rows, dtype=np.uint64) + np.uint64(number << 32)
+    fallback, found = scramble(~own), []
+    for at, names in enumerate(roles.groupings):
+        columns = [table.columns[name] for name in names]
+        keys = scramble(_combine([_bits(column) for column in columns])) + np.uint64(at)
+        is_missing = np.logical_and.reduce([column.missing for column in columns])
+        fallback = np.where(is_missing, fallback, keys)
+        found.append((keys, is_missing))
+    return [np.where(is_missing, fallback, keys) for keys, is_missing in found]
 
 
-def read_time(name: str, column: Column) -> Array:
-    """Values that sort as the times do. A missing time sorts first, and so goes to train."""
-    if column.levels is not None:
-        column = Column(
-            "time", np.append(_times_of_levels(name, column.levels), np.nan)[column.values]
-        )
-    times = column.values
-    if column.remainder is not None:  # complex numbers sort by one part, then by the other
-        times = np.unique(times + 1j * column.remainder, return_inverse=True)[1].astype(float)
-    return np.where(column.missing, -np.inf, times)
+def _read_time(name: str, column: Column) -> tuple[Array, Array]:
+    if column.ranks is not None:
+        column = Column("time", column.ranks).repeated(column.values)
+    elif column.levels is not None:
+        moments = parse_iso_times(column.levels)
+        for text in column.levels[moments.isna()]:
+            raise OptsplitError(
+                f"time: column {name!r} holds text such as {text!r}, whose order is not certain. "
+                "Convert it to dates or numbers, or write it as 2024-01-31."
+            )
+        column = read_series(moments).repeated(column.values)
+    rest = column.remainders[0] if column.remainders else np.zeros(len(column.values))
+    return np.where(column.missing, -np.inf, column.values), rest
 
 
-def _times_of_levels(name: str, levels: Array) -> Array:
-    texts = pd.Series(levels, dtype=object)
-    if (numbers := pd.to_numeric(texts, errors="coerce")).notna().all():
-        return numbers.to_numpy(float)
-    moments = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
-    if moments.isna().any():
-        raise OptsplitError(
-            f"time: column {name!r} holds text such as {texts[moments.isna()].iloc[0]!r}, whose "
-            "order "
-            "is not certain. Convert it to dates or numbers, or write it as 2024-01-31."
-        )
-    return read_series(moments).values
+def _check_one_order(tables: Pieces[Table], name: str) -> None:
+    """Pieces that each declare their own order of the levels have none in common."""
+
+    def ranked(table: Table) -> dict[str, float]:
+        column = table.columns[name]
+        if column.levels is None or column.ranks is None:
+            return {}
+        used = np.unique(column.values[~column.missing])
+        return dict(zip(column.levels[used], column.ranks[used], strict=True))
+
+    def merge(first: dict[str, float], second: dict[str, float]) -> dict[str, float]:
+        both = first | second
+        if both != second | first or len(set(both.values())) < len(both):
+            raise OptsplitError(
+                f"time: the partitions of column {name!r} have different categories, so their "
+                "order is not certain. Give it one ordered dtype, with astype."
+            )
+        return both
+
+    if len(tables.numbers) > 1:
+        tables.map(ranked).merged(merge)
 
 
-def check_weights(name: str, column: Column) -> Array:
-    values = column.values
-    if len(values) and column.kind not in ("number", "boolean"):
-        raise OptsplitError(f"weights: column {name!r} is not numeric. Convert it to numbers.")
-    if not (np.isfinite(values) & (values >= 0)).all():
-        raise OptsplitError(
-            f"weights: column {name!r} has missing, negative or infinite values. "
-            "Replace them; 0 leaves a row out of the balance."
-        )
-    return values
+def _heaviest(tables: Pieces[Table], name: str) -> float:
+    def heaviest(table: Table) -> float:
+        column = table.columns[name]
+        if table.n_rows and column.kind not in ("number", "boolean"):
+            raise OptsplitError(f"weights: column {name!r} is not numeric. Convert it to numbers.")
+        if not (np.isfinite(column.values) & (column.values >= 0)).all():
+            raise OptsplitError(
+                f"weights: column {name!r} has missing, negative or infinite values. "
+                "Replace them; 0 leaves a row out of the balance."
+            )
+        return float(column.values.max(initial=0))
 
-
-def read_weights(name: str, column: Column) -> Array:
-    values = check_weights(name, column)
-    if not values.any():
+    if not (found := tables.map(heaviest).merged(max)):
         raise OptsplitError(f"weights: column {name!r} is all zero. Some weight must be positive.")
-    return values / values.max()
+    return found
 
 
-def read_kept(name: str, column: Column, parts: Sequence[str]) -> Array:
+def _read_kept(name: str, column: Column, parts: Sequence[str]) -> Array:
     column = column.as_category()
     assert column.levels is not None
     known = {"": FREE} | {part: code for code, part in enumerate(parts)}
     if unknown := [level for level in column.levels if level not in known]:
-        advice = (
-            "Pass validation=True."
-            if unknown == ["validation"]
-            else (f"It may hold only {listing(map(repr, parts))} and nulls.")
-        )
+        advice = f"It may hold only {listing(map(repr, parts))} and nulls."
+        advice = "Pass validation=True." if unknown == ["validation"] else advice
         raise OptsplitError(f"keep: column {name!r} holds {listing(map(repr, unknown))}. {advice}")
     return np.array([*map(known.get, column.levels), FREE], np.int32)[column.values]

@@ -10,15 +10,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from optsplit.common.arrays import Array, cross_count, dense_codes, shuffled_by, stable_order
+from optsplit.common.arrays import (
+    Array,
+    cross_count,
+    dense_codes,
+    shuffled_by,
+    stable_order,
+    sum_by,
+)
 
 SWEEPS = 4  # over the pairs of parts
 MIXING_ROUNDS = 12  # each leaves about 0.6 of the combinations' evenness
-
-
-def sum_by(codes: Array, table: Array) -> Array:
-    """The table with the rows of each code added up."""
-    return np.column_stack([np.bincount(codes, part) for part in table.T])
 
 
 def hold_margins(

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
 from optsplit import kernels
-from optsplit.common.arrays import Array, dense_codes, linked_sets, spans
+from optsplit.common.arrays import Array, count_distinct, first_rows, linked_sets, spans
 from optsplit.common.workers import Workers
 from optsplit.frames.column import Column
-from optsplit.frames.profile import Profile
 from optsplit.frames.table import Table
 from optsplit.geometry import leaves
-from optsplit.geometry.encoding import Encoding, most_width
+from optsplit.geometry.encoding import Encoding
 
 NEIGHBOURS = 12  # so up to 11 measurements of one thing are recognised
 LEAF_SIZE = 128
@@ -25,18 +22,6 @@ NEAR = 0.2  # in standard deviations for each column
 EXCESS = 4
 
 
-@dataclass(frozen=True)
-class Copies:
-    codes: Array | None = None  # shared by the rows that must stay together
-    radius: float = 0.0  # within which rows are near-copies
-
-
-def copy_encoding(in_use: list[str], profiles: Mapping[str, Profile]) -> Encoding:
-    """The coordinates in which nearness is measured."""
-    n_rows = max((profiles[key].present + profiles[key].missing for key in in_use), default=0)
-    return Encoding(in_use, profiles, most_width(n_rows))
-
-
 def shuffle_column(values: Array, position: int, permutation: Array) -> Array:
     """Rolled by its own amount, one shuffle serves as an independent one for every column."""
     return np.roll(
@@ -44,30 +29,30 @@ def shuffle_column(values: Array, position: int, permutation: Array) -> Array:
     )
 
 
-def find_near_copies(
-    table: Table, in_use: list[str], distinct: Array | None, radius: float
-) -> Copies:
-    """The near-copies among the `distinct` rows."""
-    encoding = copy_encoding(in_use, table.profiles)
+def _distinct_points(table: Table, encoding: Encoding) -> tuple[Array, Array]:
+    """The points of the distinct rows, and a mask of those rows."""
+    hashes, points = table.keys["hash"], encoding.of_table(table)
+    is_first = np.append(True, hashes[1:] != hashes[:-1])
+    return points if is_first.all() else points[is_first], is_first
+
+
+def near_copy_keys(table: Table, encoding: Encoding, radius: float) -> Array:
+    """For each row, the least hash in its set of near-copies."""
+    points, is_first = _distinct_points(table, encoding)
+    sets = _link(points, radius, table.workers)
+    return table.keys["hash"][is_first][first_rows(sets)][sets][np.cumsum(is_first) - 1]
+
+
+def near_copy_radius(table: Table, encoding: Encoding) -> float:
+    """The radius of near-copies; 0 unless very near neighbours are far commoner than chance."""
     is_measured = any(
         profile.counts is None and not profile.at_most_two_values
         for profile in encoding.profiles.values()
     )
-    if not radius and (not is_measured or table.n_distinct <= NEIGHBOURS + 1):
-        return Copies()
-    points = encoding.of_table(table)
-    points = points if distinct is None else points[distinct]
+    if not is_measured or count_distinct(table.keys["hash"]) <= NEIGHBOURS + 1:
+        return 0.0
+    points = _distinct_points(table, encoding)[0]
     order = np.arange(len(points), dtype=np.int32)
-    radius = radius or _detect(table, encoding, points, order)
-    if not radius:
-        return Copies()
-    codes = np.empty(len(points), np.int64)
-    codes[order] = _link(points, radius, table.workers)
-    return Copies(dense_codes(codes), radius)
-
-
-def _detect(table: Table, encoding: Encoding, points: Array, order: Array) -> float:
-    """The radius of near-copies; 0 unless very near neighbours are far commoner than chance."""
     near = NEAR * encoding.variance**0.5
     distances = probe(points, order, table.workers)[2]
     suspects = [

@@ -7,11 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from optsplit.common.arrays import Array
-from optsplit.constraints.margins import hold_margins, sum_by
+from optsplit.common.arrays import Array, sum_by
+from optsplit.constraints.margins import hold_margins
 
 
-def proportional(counts: Array, sizes: Sequence[int]) -> Array:
+def proportional(counts: Array, sizes: Sequence[int] | Array) -> Array:
     return np.outer(counts, sizes) / sum(sizes)
 
 

@@ -1,128 +1,221 @@
-"""Make sure that train has every class and, where that is cheap, every level of a predictor."""
+"""Mend what no bucket can see alone: the parts' sizes, and the classes and levels that they lack.
+
+Levels are numbered here through all the categories, the class responses' first.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from optsplit.balance.units import Units
-from optsplit.common.arrays import Array
+from optsplit.common.arrays import Array, dense_codes, first_rows, places_in_runs, shuffled_by
+from optsplit.constraints.audit import Tally
+from optsplit.constraints.bucket import Bucket
 from optsplit.constraints.keys import FREE
-from optsplit.constraints.sizes import meet_size
+from optsplit.constraints.offers import Moves, Offer
+from optsplit.constraints.plan import FEW_VALUES, TRAIN
+from optsplit.constraints.sizes import Pool, meet_size
+from optsplit.frames.pieces import Pieces, stacked
 
-TRAIN = 0
-MOVED_SHARE = 0.01  # moving more would flatter the model
-PARTNERS = 1024
-
-
-def unseen_rows(codes: Array, in_train: Array) -> Array:
-    """Mask the rows whose code no train row has. A code of -1 is missing, and is not a level."""
-    is_seen = np.zeros(codes.max() + 2, bool)
-    is_seen[codes[in_train]] = is_seen[-1] = True
-    return np.zeros(len(codes), bool) if is_seen.all() else ~is_seen[codes]
+MOVED_SHARE = 0.01  # of a part may go to train for its levels; more would flatter the model
+OFFERED, FEWEST_OFFERED = 4096, 64  # units of each part: by all the buckets, and by any one
+PARTNERS = 8  # offered for each unit that may have to move
 
 
-def pin_rare_classes(
-    classes: Sequence[Array], fixed: Array, train_share: float, rng: np.random.Generator
-) -> Array:
-    """Also fix to train one row of each class that is too small to be sure of a place there."""
-    fixed = fixed.copy()
-    for codes in classes:
-        is_rare = np.append(np.bincount(codes + 1)[1:] * train_share < 1, False)
-        if is_rare.any():
-            rows = np.flatnonzero(
-                is_rare[codes] & (fixed == FREE) & unseen_rows(codes, fixed == TRAIN)
-            )
-            rows = rng.permutation(rows)
-            pinned = rows[np.unique(codes[rows], return_index=True)[1]]
-            room = np.count_nonzero(fixed == FREE) - 2  # something must be left to test
-            fixed[pinned[: max(room, 0)]] = TRAIN
-    return fixed
+def settle(
+    buckets: Pieces[Bucket],
+    points: Pieces[Array],
+    labels: Pieces[Array],
+    tally: Tally,
+    totals: Array,
+    trains_all: bool,
+    rng: np.random.Generator,
+) -> tuple[Moves | None, bool]:
+    """The moves towards `totals` rows, and whether any is for a class.
+
+    Train is owed every class and level if `trains_all`. Any part is owed a class of which its
+    share is a whole unit, if the classes are few.
+    """
+    is_class = np.arange(len(tally.levels)) < len(tally.class_units)
+    is_owed = np.zeros(tally.levels.shape, bool)  # levels x parts
+    is_owed[:, TRAIN] = trains_all & tally.levels.any(axis=1)
+    if tally.has_units and len(tally.class_units) <= FEW_VALUES:
+        is_owed[is_class] |= np.outer(tally.class_units, totals + 1) >= totals.sum()
+    is_lacking = (is_owed & (tally.levels == 0)).any(axis=1)
+    if not is_lacking.any() and (tally.sizes == totals).all():
+        return None, False
+    count, seed = max(OFFERED // len(buckets.numbers), FEWEST_OFFERED), int(rng.integers(2**62))
+    offer = partial(_Offered.of, is_lacking=is_lacking, count=count, seed=seed)
+    offered = buckets.map(offer, points, labels).merged()
+    settlement = _Settlement(offered, tally, is_owed, rng)
+    settlement.meet_sizes(totals, spares_holders=False)
+    moves_classes = False
+    for part in range(len(totals)):
+        moves_classes |= settlement.bring_classes(is_class, part)
+    settlement.bring_levels(~is_class)
+    settlement.meet_sizes(totals, spares_holders=True)
+    settlement.fill_empty_parts()
+    return offered.offer.moves(settlement.labels), moves_classes
 
 
-@dataclass
-class Coverage:
-    """Moves units to train, and others back in their place. `labels` are the units'."""
+@dataclass(frozen=True)
+class _Offered:
+    offer: Offer
+    points: Array  # units x coordinates: the mean of each one's rows
+    levels: Any  # sparse, units x levels: each one's rows
 
-    units: Units
-    unit_of_row: Array | None
-    labels: Array
-    classes: Sequence[Array]
-    levels: Sequence[Array]
-    rng: np.random.Generator
+    @classmethod
+    def of(
+        cls, bucket: Bucket, points: Array, labels: Array, is_lacking: Array, count: int, seed: int
+    ) -> _Offered:
+        """`count` free units of each part, one of each size, and those with a level lacking."""
+        from scipy import sparse
 
-    def restore(self) -> None:
-        for codes in self.classes:
-            self._move(self._one_for_each(codes), is_required=True)
-        if not self.levels:
-            return
-        labels = self._by_row(self.labels)
-        unseen = np.logical_or.reduce(
-            [unseen_rows(codes, labels == TRAIN) for codes in self.levels]
+        unit_of_row, rng = bucket.unit_of_row, np.random.default_rng([seed, bucket.number])
+        first, sizes = first_rows(unit_of_row), np.bincount(unit_of_row)
+        levels = [np.zeros((0, bucket.n_rows), int)]  # categories x rows; -1 is missing
+        start = 0
+        for column in bucket.categories.values():
+            levels.append(np.where(column.missing, -1, start + column.values)[None])
+            start += len(column.levels)  # type: ignore[arg-type]
+        codes = np.vstack(levels)
+        is_needed = np.bincount(unit_of_row, np.append(is_lacking, False)[codes].any(axis=0)) > 0
+        parts = np.where(bucket.kept == FREE, labels + 1, 0)[first]  # 0 is not on offer
+        like = dense_codes(sizes, bucket.combinations[first])
+        partners = PARTNERS * np.bincount(like, is_needed)[like] * (parts == 1 + TRAIN)
+        is_chosen = is_needed | (_random_rank(parts, rng) < count)
+        is_chosen |= _random_rank(dense_codes(parts, like), rng) < partners
+        is_chosen |= _random_rank(dense_codes(parts, sizes), rng) == 0
+        offer = Offer.of(bucket, np.flatnonzero(is_chosen), labels)
+
+        place = np.full(len(first), -1)
+        place[offer.unit] = np.arange(len(offer.unit))
+        rows = np.flatnonzero(place[unit_of_row] >= 0)
+        owners, codes = place[unit_of_row[rows]], codes[:, rows]
+        entries = (1 / offer.sizes[owners], (owners, np.arange(len(rows))))
+        means = sparse.csr_array(entries, (len(offer.unit), len(rows))) @ points[rows]
+        held = (np.broadcast_to(owners, codes.shape)[codes >= 0], codes[codes >= 0])
+        counts = sparse.csr_array((np.ones(len(held[0])), held), (len(offer.unit), start))
+        return cls(offer, means, counts)
+
+    def __add__(self, other: _Offered) -> _Offered:
+        from scipy import sparse
+
+        levels = sparse.vstack([self.levels, other.levels], format="csr")
+        return _Offered(
+            stacked(self.offer, other.offer), np.vstack([self.points, other.points]), levels
         )
-        if not unseen.any():
-            return
-        held = np.bincount(labels)
-        affected = np.unique(self._units_of(np.flatnonzero(unseen)))
-        rows = np.bincount(self.labels[affected], self.units.sizes[affected], len(held))
-        is_cheap = rows <= np.maximum(1, MOVED_SHARE * held)
-        for codes in self.levels:
-            needed = self._one_for_each(codes)
-            self._move(needed[is_cheap[self.labels[needed]]], is_required=False)
 
-    def _by_row(self, values: Array) -> Array:
-        return values if self.unit_of_row is None else values[self.unit_of_row]
 
-    def _units_of(self, rows: Array) -> Array:
-        return rows if self.unit_of_row is None else self.unit_of_row[rows]
+def _random_rank(codes: Array, rng: np.random.Generator) -> Array:
+    """For each entry, its place in a random order of those with the same code."""
+    order, ranks = shuffled_by(codes, rng), np.empty(len(codes), int)
+    ranks[order] = places_in_runs(codes[order])
+    return ranks
 
-    def _one_for_each(self, codes: Array) -> Array:
-        """The smallest free unit for each code that train lacks."""
-        rows = np.flatnonzero(unseen_rows(codes, self._by_row(self.labels) == TRAIN))
-        rows = rows[self.units.fixed[self._units_of(rows)] == FREE]
-        rows = rows[np.argsort(self.units.sizes[self._units_of(rows)], kind="stable")]
-        return np.unique(self._units_of(rows[np.unique(codes[rows], return_index=True)[1]]))
+
+class _Settlement:
+    """Changes the `labels` of the offered units. All other rows stay where they are."""
+
+    def __init__(
+        self, offered: _Offered, tally: Tally, is_owed: Array, rng: np.random.Generator
+    ) -> None:
+        offer = offered.offer
+        self.pool = Pool(offer.sizes, dense_codes(*offer.keys.T), offered.points)
+        self.labels, self.levels, self.is_owed, self.rng = (
+            offer.labels.copy(),
+            offered.levels,
+            is_owed,
+            rng,
+        )
+        self.parts = range(len(tally.sizes))
+        self.other_rows = tally.sizes - np.bincount(self.labels, offer.sizes, len(self.parts))
+        on_offer = [self.levels.T @ (self.labels == part) for part in self.parts]
+        # levels x parts: owed, and not met by any row that stays
+        self.is_at_stake = is_owed & (tally.levels == np.column_stack(on_offer))
+
+    def _sizes(self, labels: Array) -> Array:
+        return self.other_rows + np.bincount(labels, self.pool.sizes, len(self.parts))
+
+    def _lacking(self, part: int) -> Array:
+        return self.is_at_stake[:, part] & (self.levels.T @ (self.labels == part) == 0)
+
+    def _smallest_with(self, is_wanted: Array, is_candidate: Array) -> Array:
+        """For each wanted level, the smallest candidate unit that holds it."""
+        units = np.flatnonzero(is_candidate)
+        units = units[np.argsort(self.pool.sizes[units], kind="stable")]
+        held = self.levels[units][:, np.flatnonzero(is_wanted)].tocoo()  # in the units' order
+        return np.unique(units[held.row[np.unique(held.col, return_index=True)[1]]])
 
     def _spare(self) -> Array:
-        """Mask the free units that are not train's last hold on some class or level."""
-        spare = self.units.fixed == FREE
-        train = np.flatnonzero(self._by_row(self.labels) == TRAIN)
-        for codes in (*self.classes, *self.levels):
-            holder = np.full(codes.max() + 2, -1)
-            holder[codes[train]] = train
-            spare[self._units_of(holder[:-1][holder[:-1] >= 0])] = False
-        return spare
+        """Mask the units that are not a part's last hold on something that it is owed."""
+        is_spare = np.ones(len(self.labels), bool)
+        for part in np.flatnonzero(self.is_at_stake.any(axis=0)):
+            is_spare[self._smallest_with(self.is_at_stake[:, part], self.labels == part)] = False
+        return is_spare
 
-    def _move(self, needed: Array, is_required: bool) -> None:
+    def meet_sizes(self, totals: Array, spares_holders: bool) -> None:
+        """Fill the parts from the last, each from those before it, if the sizes then fit better."""
+        labels = self.labels.copy()
+        is_spare = self._spare() if spares_holders else np.ones(len(labels), bool)
+        for part in self.parts[:0:-1]:
+            sizes, selected = self._sizes(labels), labels == part
+            share = totals[part] / max(totals[: part + 1].sum(), 1)
+            target = round(share * sizes[: part + 1].sum() - self.other_rows[part])
+            meet_size(self.pool, selected, is_spare & (labels <= part), target, self.rng)
+            leaving = np.flatnonzero((labels == part) & ~selected)
+            labels[selected] = part
+            for unit in leaving:
+                labels[unit] = (self._sizes(labels) - totals)[:part].argmin()
+        before, after = (np.abs(self._sizes(each) - totals).sum() for each in (self.labels, labels))
+        if after < before:
+            self.labels = labels
+
+    def bring_classes(self, is_class: Array, part: int) -> bool:
+        """Bring the part one unit of each class that it lacks; say if any came."""
+        is_candidate = np.ones(len(self.labels), bool) if part == TRAIN else self._spare()
+        needed = self._smallest_with(self._lacking(part) & is_class, is_candidate)
+        self._swap_into(part, needed, is_required=True)
+        return len(needed) > 0
+
+    def bring_levels(self, is_level: Array) -> None:
+        """Bring train the predictors' levels that it lacks, from parts where few rows have them."""
+        is_lacking = self._lacking(TRAIN) & is_level
+        affected = np.bincount(self.labels, self.pool.sizes * (self.levels @ is_lacking > 0))
+        is_cheap = (
+            affected <= np.maximum(1, MOVED_SHARE * self._sizes(self.labels))[: len(affected)]
+        )
+        needed = self._smallest_with(is_lacking, is_cheap[self.labels] & self._spare())
+        self._swap_into(TRAIN, needed, is_required=False)
+
+    def _swap_into(self, part: int, needed: Array, is_required: bool) -> None:
+        """Swap each unit for the part's nearest one of its size.
+
+        Unless the move is required, it must have such a partner, and of its own stratum and class.
+        """
         if not len(needed):
             return
-        units, labels = self.units, self.labels
-        origins, before = labels[needed], np.bincount(labels, units.sizes)
-        labels[needed] = TRAIN
-        spare = self._spare()
-        labels[needed], spare[needed] = origins, False
-        pool = self.rng.permutation(np.flatnonzero(spare & (labels == TRAIN)))
-        alike: dict[tuple[int, int], Array] = {}
-        for unit, part in zip(needed, origins, strict=True):
-            kind = (int(units.sizes[unit]), -1 if is_required else int(units.strata[unit]))
-            if kind not in alike:
-                alike[kind] = pool[
-                    (units.sizes[pool] == kind[0]) & (is_required | (units.strata[pool] == kind[1]))
-                ]
-            partners = alike[kind][: PARTNERS + len(needed)]
-            partners = partners[labels[partners] == TRAIN][:PARTNERS]
+        pool, labels = self.pool, self.labels
+        origins, labels[needed] = labels[needed], part
+        is_open = self._spare() & (labels == part)
+        labels[needed], is_open[needed] = origins, False
+        kinds = pool.sizes if is_required else dense_codes(pool.sizes, pool.strata)
+        for unit, origin in zip(needed, origins, strict=True):
+            partners = np.flatnonzero(is_open & (kinds == kinds[unit]))[:OFFERED]
             if len(partners):
-                nearest = (
-                    np.square(units.points[partners] - units.points[unit]).sum(axis=1).argmin()
-                )
-                labels[unit], labels[partners[nearest]] = TRAIN, part
-            elif is_required and (len(pool) or np.count_nonzero(labels == part) > 1):
-                labels[unit] = TRAIN
-        for part in np.unique(origins):
-            selected, movable = labels == part, self._spare() & np.isin(labels, (TRAIN, part))
-            meet_size(units, selected, movable, int(before[part]), self.rng)
-            labels[movable] = np.where(selected[movable], part, TRAIN)
-            if not selected.any() and movable.any():
-                labels[np.flatnonzero(movable)[units.sizes[movable].argmin()]] = part
+                gaps = np.square(pool.points[partners] - pool.points[unit]).sum(axis=1)
+                partner = partners[gaps.argmin()]
+                labels[unit], labels[partner], is_open[partner] = part, origin, False
+            elif is_required:
+                labels[unit] = part
+
+    def fill_empty_parts(self) -> None:
+        """Give each empty part the smallest unit that another can do without."""
+        for part in np.flatnonzero(self._sizes(self.labels) == 0):
+            units = np.flatnonzero(self._sizes(self.labels)[self.labels] > self.pool.sizes)
+            if len(units):
+                best = np.lexsort((self.pool.sizes[units], ~self._spare()[units]))[0]
+                self.labels[units[best]] = part

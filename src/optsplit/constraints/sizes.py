@@ -2,37 +2,48 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from optsplit.balance.units import Units
 from optsplit.common.arrays import Array, dense_codes, first_rows
 
-CANDIDATES = 256
-SUBSET_UNITS = 400
+CANDIDATES = 256  # from each side, for a move or a swap
+SUBSET_UNITS = 400  # searched for several moves at once, where no single one helps
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Every array has one entry, or one row, for each unit."""
+
+    sizes: Array  # in rows
+    strata: Array
+    points: Array
+    masses: Array | None = None  # of the points; their sizes if None
 
 
 def meet_size(
-    units: Units, selected: Array, movable: Array, target: int, rng: np.random.Generator
+    units: Pool, selected: Array, movable: Array, target: int, rng: np.random.Generator
 ) -> None:
     """Change `selected` among the `movable` units, with the least harm to the balance."""
-    gap = target - int(units.sizes[selected].sum())
+    gap = int(target - units.sizes[selected].sum())
     if gap == 0 or not movable.any():
         return
     step = int(np.gcd.reduce(units.sizes[movable]))
     shuffled = rng.permutation(np.flatnonzero(movable))
     while 2 * abs(gap) > step:
-        pool = _varied(units, selected, shuffled)
-        changes = np.where(selected[pool], -1, 1) * units.sizes[pool]
-        flips = _best_exchange(units, selected, pool, changes, gap)
+        tried = _varied(units, selected, shuffled)
+        changes = np.where(selected[tried], -1, 1) * units.sizes[tried]
+        flips = _best_exchange(units, selected, tried, changes, gap)
         if flips is None:
             flips = _best_subset(changes[:SUBSET_UNITS].tolist(), gap)
         if not flips:
             return
-        selected[pool[flips]] ^= True
+        selected[tried[flips]] ^= True
         gap -= int(changes[flips].sum())
 
 
-def _varied(units: Units, selected: Array, shuffled: Array) -> Array:
+def _varied(units: Pool, selected: Array, shuffled: Array) -> Array:
     """A few units from each side, with as many different sizes as there are."""
     sides = []
     for side in (shuffled[selected[shuffled]], shuffled[~selected[shuffled]]):
@@ -40,12 +51,12 @@ def _varied(units: Units, selected: Array, shuffled: Array) -> Array:
             by_size = side[first_rows(dense_codes(units.sizes[side]))][:CANDIDATES]
             side = np.union1d(by_size, side[:CANDIDATES])
         sides.append(side)
-    pool = np.concatenate(sides)
-    return pool[np.argsort(units.sizes[pool], kind="stable")]
+    tried = np.concatenate(sides)
+    return tried[np.argsort(units.sizes[tried], kind="stable")]
 
 
 def _best_exchange(
-    units: Units, selected: Array, pool: Array, changes: Array, gap: int
+    units: Pool, selected: Array, tried: Array, changes: Array, gap: int
 ) -> list[int] | None:
     """The one move or swap that closes most of the gap, and of those, best balances the means."""
     changes = np.append(changes, 0)  # pairing with the last is a plain move
@@ -57,14 +68,14 @@ def _best_exchange(
     masses = units.sizes if units.masses is None else units.masses
     centre = np.einsum("i,ij->j", masses / max(masses.sum(), 1e-300), units.points)
     error = np.einsum("i,ij->j", masses[selected], units.points[selected] - centre)
-    shifts = (np.sign(changes[:-1]) * masses[pool])[:, None] * (units.points[pool] - centre)
+    shifts = (np.sign(changes[:-1]) * masses[tried])[:, None] * (units.points[tried] - centre)
     shifts = np.vstack([shifts, np.zeros_like(centre)])
-    strata = np.append(units.strata[pool], -1)
+    strata = np.append(units.strata[tried], -1)
     first, second = first[:4096], second[:4096]
     harm = np.square(error + shifts[first] + shifts[second]).sum(axis=1)
-    crosses = (strata[first] != strata[second]) & (np.maximum(first, second) < len(pool))
+    crosses = (strata[first] != strata[second]) & (np.maximum(first, second) < len(tried))
     best = np.lexsort((harm, crosses))[0]
-    return [int(at) for at in (first[best], second[best]) if at < len(pool)]
+    return [int(at) for at in (first[best], second[best]) if at < len(tried)]
 
 
 def _best_subset(changes: list[int], gap: int) -> list[int]:

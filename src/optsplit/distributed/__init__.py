@@ -1,4 +1,1 @@
-"""Dask frames. The same model and splitter run on pieces; only small summaries meet.
-
-Start at `run`, which is the order of the steps.
-"""
+"""Dask frames: holding pieces and moving rows. Nothing here decides a row's part."""

@@ -1,164 +1,142 @@
-"""A Dask frame as a Source: profiles and sums are taken in each partition, and merged."""
+"""Pieces on a Dask scheduler, and the shuffle that makes new ones of their rows."""
 
 from __future__ import annotations
 
+import functools
 import operator
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+import pickle
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
 
 import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 
-from optsplit.common.arrays import Array, spans
+from optsplit.common.arrays import Array, spans, stable_order
 from optsplit.common.errors import OptsplitError
-from optsplit.common.workers import Workers, single_threaded_blas
-from optsplit.frames.column import Column, Columns, take
-from optsplit.frames.ordering import canonical_order, hash_rows
-from optsplit.frames.pandas_frame import PandasFrame
-from optsplit.frames.profile import Profile
-from optsplit.frames.table import Table, profile_columns
-from optsplit.model.functions import ROW_BY_ROW
-from optsplit.model.ratio import require_rows
-from optsplit.model.roles import Request, Roles, check_responses
-from optsplit.options import Options
+from optsplit.frames.pieces import Pieces, Result, Value
 
-ONE_THREAD = Workers()  # Dask provides the parallelism
-FAN_IN = 8
+FAN_IN = 8  # summaries merged in one task
+NOT_DISTRIBUTED = (
+    "positions and report() cannot be distributed. Use label() for each row's part, and "
+    "optsplit.assess on parts that fit in memory."
+)
+AS_THEY_ARE = {"dataframe.convert-string": False}  # Dask's setting for the dtypes
 
 
-def each(function: Callable[..., Any], pieces: Sequence[Any], *others: Sequence[Any]) -> list[Any]:
-    """Delayed calls of `function`, which is put in the graph once and not once for each piece."""
-    shared = dask.delayed(_Call(function), traverse=False)
-    call = dask.delayed(_Call.run, pure=False)
-    return [call(shared, *arguments) for arguments in zip(pieces, *others, strict=True)]
+class Partitions(Pieces[Value]):
+    """Piece i is `build` of entry i of each of the `inputs`, which are delayed or plain."""
 
+    def __init__(
+        self,
+        inputs: Sequence[Sequence[Any]],
+        build: Callable[..., Value] = lambda value: value,
+        folders: Sequence[object] = (),
+    ) -> None:
+        self.inputs, self.build = inputs, build
+        self.folders = folders  # of held values; each is removed when nothing refers to it
 
-@dataclass(frozen=True)
-class _Call:
-    function: Callable[..., Any]
+    @property
+    def numbers(self) -> range:
+        return range(len(self.inputs[0]))
 
-    def run(self, *arguments: Any) -> Any:
-        return self.function(*arguments)
+    def map(
+        self, step: Callable[..., Result], *others: Pieces[Any] | Sequence[Any]
+    ) -> Partitions[Result]:
+        parts = [self, *(each if isinstance(each, Partitions) else _plain(each) for each in others)]
+        builds = [(each.build, len(each.inputs)) for each in parts]
 
+        def build(*entries: Any) -> Result:
+            rest = iter(entries)
+            return step(*[own(*[next(rest) for _ in range(count)]) for own, count in builds])
 
-def merged(results: list[Any], merge: Callable[[Any, Any], Any]) -> Any:
-    """Compute and merge delayed results in a tree, so that no process holds them all."""
+        inputs = [entries for each in parts for entries in each.inputs]
+        return Partitions(inputs, build, [folder for each in parts for folder in each.folders])
 
-    def merge_all(items: list[Any]) -> Any:
-        total, *rest = items
-        for item in rest:
-            total = merge(total, item)
-        return total
+    def delayed(self) -> list[Any]:
+        """One task for each piece. `build` is put in the graph once, and not once for each."""
+        shared = dask.delayed(_Opaque(self.build), traverse=False)
+        call = dask.delayed(_call, pure=False)
+        return [call(shared, *entries) for entries in zip(*self.inputs, strict=True)]
 
-    while len(results) > 1:
-        results = each(merge_all, [results[batch] for batch in spans(len(results), FAN_IN)])
-    return results[0].compute()
-
-
-@dataclass(frozen=True)
-class Reader:
-    """Reads a partition into columns that are coded as in every other partition."""
-
-    roles: Roles
-    profiles: Mapping[str, Profile]
-
-    def columns(self, frame: PandasFrame) -> dict[str, Column]:
-        columns = {key: frame.read(key) for key in self.roles.in_use}
-        columns = self._aligned(columns)
-        return columns | self._aligned(self.roles.derive(columns))
-
-    def _aligned(self, columns: Columns) -> dict[str, Column]:
-        return {
-            name: column.with_levels(levels)
-            if (levels := getattr(self.profiles.get(name), "levels", None)) is not None
-            else replace(column, remainder=None)
-            for name, column in columns.items()
-        }
-
-    def ordered(
-        self, partition: pd.DataFrame
-    ) -> tuple[PandasFrame, dict[str, Column], Array, Array]:
-        """The frame, its columns in canonical order, that order, and the rows' hashes."""
-        frame = PandasFrame(partition)
-        columns = self.columns(frame)
-        order, hashes = canonical_order(
-            frame, {key: columns[key] for key in self.roles.in_use}, ONE_THREAD
+    def hold(self) -> Partitions[Value]:
+        """A cluster spills what it holds. The other schedulers would not, so they use a folder."""
+        if hasattr(getattr(dask.base.get_scheduler(), "__self__", None), "scheduler_info"):
+            return Partitions([dask.persist(*self.delayed())])
+        folder = tempfile.TemporaryDirectory(
+            prefix="optsplit", dir=dask.config.get("temporary-directory")
         )
-        return frame, take(columns, order), order, hashes
+        paths = [Path(folder.name, str(number)) for number in self.numbers]
+        self.map(lambda value, path: path.write_bytes(pickle.dumps(value)), paths).collect()
+        return Partitions([paths], lambda path: pickle.loads(path.read_bytes()), [folder])
 
-    def table(self, columns: dict[str, Column], n_rows: int, n_distinct: int = 0) -> Table:
-        return Table(columns, self.profiles, n_rows, ONE_THREAD, n_distinct)
+    def collect(self) -> list[Value]:
+        return self.map(lambda value: [value]).merged()
 
+    def merged(self, merge: Callable[[Value, Value], Value] = operator.add) -> Value:
+        """In a tree, so that no process holds them all."""
+        results = self.delayed()
+        while len(results) > 1:
+            batches = [results[batch] for batch in spans(len(results), FAN_IN)]
+            results = Partitions([batches], functools.partial(functools.reduce, merge)).delayed()
+        return results[0].compute(optimize_graph=False)
 
-class Partitions:
-    def __init__(self, native: Any, options: Options) -> None:
-        request = Request(PandasFrame(native._meta).header, options)
-        for expression in request.expressions.values():
-            for call in set(expression.calls) - ROW_BY_ROW:
-                raise OptsplitError(
-                    f"The formula's {expression.label} cannot be distributed: {call} may need all "
-                    "rows at once. Compute it as a column first."
-                )
-        self.native, self.pieces = native, native.to_delayed()
-        keys = request.candidates
-        self.n_rows, profiles = self._profile(lambda frame: {key: frame.read(key) for key in keys})
-        require_rows(self.n_rows, len(options.parts))
-        self.roles = request.assign(profiles)
-        self.profiles: dict[str, Profile] = {key: profiles[key] for key in self.roles.in_use}
-        if any(expression.code for expression in self.roles.expressions.values()):
-            self.profiles = self._profile(Reader(self.roles, self.profiles).columns)[1]
-        check_responses(self.roles, self.profiles)
-        self.reader = Reader(self.roles, self.profiles)
+    def only(self) -> NoReturn:
+        raise OptsplitError(NOT_DISTRIBUTED)
 
-    def numbered(self, function: Callable[[pd.DataFrame, int], Any]) -> list[Any]:
-        """Delayed calls of `function` on each partition and its number."""
-        return each(function, self.pieces, range(len(self.pieces)))
-
-    def _profile(self, read: Callable[[PandasFrame], Columns]) -> tuple[int, dict[str, Profile]]:
-        def summarise(partition: pd.DataFrame) -> tuple[int, dict[str, Profile]]:
-            return len(partition), profile_columns(read(PandasFrame(partition)), ONE_THREAD) if len(
-                partition
-            ) else {}
-
-        def merge(first: Any, second: Any) -> Any:
-            if not (first[0] and second[0]):
-                return first if first[0] else second
-            return first[0] + second[0], {
-                name: one.merge(second[1][name]) for name, one in first[1].items()
-            }
-
-        found: tuple[int, dict[str, Profile]] = merged(each(summarise, self.pieces), merge)
-        return found
-
-    def total(self, summand: Callable[[Columns], Array], width: int) -> Array:
-        reader = self.reader
-
-        def add_up(partition: pd.DataFrame) -> Array | int:
-            if not len(partition):
-                return 0
-            with single_threaded_blas():
-                return reader.table(reader.columns(PandasFrame(partition)), len(partition)).total(
-                    summand, width
-                )
-
-        return np.asarray(merged(each(add_up, self.pieces), operator.add))
-
-    def count_distinct(self) -> int:
-        reader = self.reader
-
-        def hashes(partition: pd.DataFrame) -> pd.DataFrame:
-            columns = reader.columns(PandasFrame(partition))
-            in_use = [columns[key] for key in reader.roles.in_use]
-            return pd.DataFrame({"hash": hash_rows(in_use, len(partition), ONE_THREAD)})
-
-        frame = dd.from_delayed(each(hashes, self.pieces), meta={"hash": np.uint64})
-        return len(frame.drop_duplicates(split_out=len(self.pieces)))
+    def taking(self, numbers: Sequence[int]) -> Partitions[Value]:
+        inputs = [[entries[number] for number in numbers] for entries in self.inputs]
+        return Partitions(inputs, self.build, self.folders)
 
 
-def shuffled(pieces: list[Any], meta: pd.DataFrame, by: str, count: int) -> list[Any]:
-    """Delayed frames, of which number i has the rows where column `by` is i."""
-    frame = dd.from_delayed(pieces, meta=meta, verify_meta=False)
-    return list(frame.set_index(by, divisions=list(range(count + 1))).to_delayed())
+class _Opaque:
+    """Dask would look inside a list or a dataclass for tasks."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _call(build: _Opaque, *entries: Any) -> Any:
+    return build.value(*entries)
+
+
+def _plain(values: Any) -> Partitions[Any]:
+    return Partitions([[_Opaque(value) for value in values]], lambda entry: entry.value)
+
+
+def shuffle(addressed: Partitions[tuple[Array, Array]], count: int) -> Partitions[Array | None]:
+    """From each piece's records and their addresses: those sent to each of range(count), if any.
+
+    They arrive in any order. Records are NumPy's, and travel as one parcel for each address.
+    """
+
+    def pack(piece: tuple[Array, Array]) -> pd.DataFrame:
+        records, addresses = piece
+        used, lengths = np.unique(addresses, return_counts=True)
+        parcels = np.split(records.take(stable_order(addresses)), np.cumsum(lengths))[:-1]
+        return _parcels(used, [pickle.dumps(parcel) for parcel in parcels])
+
+    def unpack(parcels: pd.DataFrame) -> Array | None:
+        return np.concatenate(list(map(pickle.loads, parcels["parcel"]))) if len(parcels) else None
+
+    with dask.config.set(AS_THEY_ARE):
+        packed = dd.from_delayed(addressed.map(pack).delayed(), _parcels([], []), verify_meta=False)
+        delivered = packed.set_index("address", divisions=list(range(count + 1)))
+        return Partitions([delivered.to_delayed()], unpack, addressed.folders)
+
+
+def _parcels(addresses: Any, parcels: list[bytes]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"address": np.array(addresses, np.int64), "parcel": pd.Series(parcels, dtype=object)}
+    )
+
+
+def as_records(arrays: dict[str, Array]) -> Array:
+    dtype = [(name, each.dtype) for name, each in arrays.items()]
+    records = np.empty(len(next(iter(arrays.values()))), dtype)
+    for name, each in arrays.items():
+        records[name] = each
+    return records

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from optsplit.common import plots
+from optsplit import plots
 from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError, suggestion
 from optsplit.common.workers import single_threaded_blas
+from optsplit.constraints.keys import read_keys
 from optsplit.evaluation.learners.inputs import check_estimator, fitted, inputs_of
 from optsplit.evaluation.learners.scoring import scorers, standard_error
 from optsplit.model.prepare import Prepared
-from optsplit.model.ratio import Ratio, part_sizes
-from optsplit.splitter import Splitter, find_ratio
+from optsplit.model.ratio import Ratio
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -86,28 +86,27 @@ class Comparison:
 
 
 def run_comparison(
-    prepared: Prepared, estimators: Mapping[str, Any], repeats: int, scoring: Any
+    prepared: Prepared,
+    made: Iterable[tuple[Ratio | None, Array]],
+    estimators: Mapping[str, Any],
+    scoring: Any,
 ) -> Comparison:
+    """`made` yields each split's ratio and labels, and is not started until all is checked."""
     options = prepared.options
     if not isinstance(estimators, Mapping) or not estimators:
         raise OptsplitError("estimators must map names to estimators, such as {'ridge': Ridge()}.")
     for name, estimator in estimators.items():
         check_estimator(estimator, f"estimators[{name!r}]")
-    if repeats > 1 and (
-        options.time is not None or options.method in ("cadex", "kennard-stone", "duplex", "spxy")
-    ):
-        cause = "time" if options.time is not None else f"method={options.method!r}"
-        raise OptsplitError(f"{cause} gives the same split every time. Pass repeats=1.")
     inputs = inputs_of(prepared)
     metrics = scorers(scoring, inputs.has_classes)
-    ratio, splitter = find_ratio(prepared), Splitter(prepared)
-    sizes = part_sizes(prepared.table.n_rows, options, ratio)
-    splits = [splitter.split(sizes)[0][inputs.rows].astype(np.int8) for _ in range(repeats)]
-    groups, seed = splitter.problem.constraints.groups, int(options.generator().integers(2**31))
+    ratios, labels = zip(*made, strict=True)
+    splits = [each[prepared.table.keys["row"][inputs.rows]] for each in labels]
+    keys = read_keys(prepared.source.tables, prepared.roles, {}, options.parts).only().keys
+    groups, seed = keys.get("groups"), int(options.generator().integers(2**31))
 
     def score(task: tuple[str, int]) -> tuple[list[tuple[Any, ...]], str | None]:
         name, repeat = task
-        train, test = splits[repeat] == 0, splits[repeat] == len(sizes) - 1
+        train, test = splits[repeat] == 0, splits[repeat] == len(options.parts) - 1
         x, y = inputs.x[test], inputs.y[test]
         tested_groups: Array | None = None if groups is None else groups[inputs.rows][test]
         found, failure, model = dict.fromkeys(metrics, (np.nan, np.nan)), None, None
@@ -126,7 +125,7 @@ def run_comparison(
                 failure = failure or f"{type(error).__name__}: {error}"
         return [(str(name), repeat, metric, *values) for metric, values in found.items()], failure
 
-    tasks = [(name, repeat) for name in estimators for repeat in range(repeats)]
+    tasks = [(name, repeat) for name in estimators for repeat in range(len(splits))]
     with single_threaded_blas():
         results = options.workers.map(score, tasks, "Comparing")
     failures: dict[str, str] = {}
@@ -135,4 +134,4 @@ def run_comparison(
             failures[str(name)] = failure
             warnings.warn(f"Estimator {name!r} failed: {failure}", RuntimeWarning, stacklevel=3)
     scores = pd.DataFrame([row for rows, _ in results for row in rows], columns=SCORE_COLUMNS)
-    return Comparison(ratio, failures, scores, prepared.frame.new)
+    return Comparison(ratios[0], failures, scores, prepared.frame.new)

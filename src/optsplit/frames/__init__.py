@@ -25,7 +25,7 @@ def wrap(native: Any) -> Frame:
         return LazyFrame(native)
     if is_dask(native):
         raise OptsplitError(
-            "Only split, label and optimal_ratio are distributed. For anything else, "
+            "Only split, label, folds and optimal_ratio are distributed. For anything else, "
             "call .compute() on the Dask frame, or on a sample of it."
         )
     raise OptsplitError(
@@ -51,7 +51,7 @@ def stack(parts: Mapping[str, Any]) -> tuple[Frame, list[int]]:
         if not len(frame):
             raise OptsplitError(f"{name} has no rows, so there is nothing to assess.")
     if isinstance(first, pd.DataFrame):
-        whole: Any = pd.concat(frames, ignore_index=True)
+        whole: Any = pd.concat(frames)
     else:
         try:
             whole = pl.concat(frames, how="diagonal_relaxed")

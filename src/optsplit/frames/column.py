@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ import pandas as pd
 from optsplit.common.arrays import Array, scramble
 
 Kind: TypeAlias = Literal["number", "boolean", "time", "category", "nested"]
+EXACT_BELOW = 2**53  # every smaller integer is a float
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -19,18 +22,20 @@ TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 class Column:
     """`values` are float64 with NaN for missing, or for a category, codes with -1 for missing.
 
-    `levels` are sorted text, so every library and row order gives the same codes. `remainder`
-    holds what huge integers lost in becoming floats.
+    `levels` are sorted text, so every library and row order gives the same codes.
     """
 
     kind: Kind
     values: Array
     levels: Array | None = None
-    remainder: Array | None = None
+    # What the values lost in becoming floats, in ever smaller pieces; 0 for most values.
+    remainders: tuple[Array, ...] = ()
+    # For each level, a number that sorts as it does, if the column's type gives it an order.
+    ranks: Array | None = None
 
     def __getitem__(self, rows: Array | slice) -> Column:
-        remainder = None if self.remainder is None else self.remainder[rows]
-        return Column(self.kind, self.values[rows], self.levels, remainder)
+        remainders = tuple(each[rows] for each in self.remainders)
+        return Column(self.kind, self.values[rows], self.levels, remainders, self.ranks)
 
     @property
     def missing(self) -> Array:
@@ -43,7 +48,14 @@ class Column:
         values = self.values + 0.0  # -0.0 becomes 0.0
         values[np.isnan(values)] = np.nan  # NaNs differ in their bits
         bits: Array = values.view(np.uint64)
-        return bits if self.remainder is None else bits + scramble(self.remainder.astype(np.uint64))
+        for remainder in self.remainders:
+            bits += scramble((remainder + 0.0).view(np.uint64))
+        return bits
+
+    def repeated(self, codes: Array) -> Column:
+        """The numbers at `codes`, where -1 is missing."""
+        remainders = tuple(np.append(each, 0)[codes] for each in self.remainders)
+        return Column(self.kind, np.append(self.values, np.nan)[codes], remainders=remainders)
 
     def as_category(self) -> Column:
         if self.levels is not None:
@@ -55,8 +67,14 @@ class Column:
         """The same values, coded by a superset of the levels."""
         own = self.as_category()
         assert own.levels is not None
+        if own.levels is levels or np.array_equal(own.levels, levels):
+            return own
         recode = np.append(pd.Index(levels, dtype=object).get_indexer(pd.Index(own.levels)), -1)
-        return Column("category", recode.astype(np.int32)[own.values], levels)
+        ranks = None
+        if own.ranks is not None:
+            ranks = np.full(len(levels), np.nan)
+            ranks[recode[:-1]] = own.ranks
+        return Column("category", recode.astype(np.int32)[own.values], levels, ranks=ranks)
 
     def decoded(self) -> Array:
         """The values as a formula or an estimator expects them."""
@@ -72,30 +90,50 @@ def take(columns: Columns, rows: Array | slice) -> dict[str, Column]:
     return {name: column[rows] for name, column in columns.items()}
 
 
-def category(codes: Array, levels: Iterable[object]) -> Column:
+def category(codes: Array, levels: Iterable[object], ranks: Array | None = None) -> Column:
     """A category from any coding: unused levels go, and the rest are sorted as text."""
     texts = np.array([str(level) for level in levels], dtype=object)
     used = np.bincount(codes.astype(np.int64) + 1, minlength=len(texts) + 1)[1:] > 0
     recode = np.full(len(texts) + 1, -1, np.int32)
     recode[:-1][used], kept = pd.factorize(texts[used], sort=True)
-    return Column("category", recode[codes], kept)
+    if ranks is not None:
+        ranks = ranks[used][np.unique(recode[:-1][used], return_index=True)[1]].astype(float)
+    return Column("category", recode[codes], kept, ranks=ranks)
 
 
 def integers(values: Array, missing: Array | None = None) -> Column:
-    floats, remainder = values.astype(np.float64), None
-    if len(values) and max(-floats.min(), floats.max()) >= 2**53:
-        floats = np.minimum(floats, np.nextafter(float(np.iinfo(values.dtype).max), 0))
-        remainder = (values - floats.astype(values.dtype)).astype(np.int16)
+    """64-bit integers. Any that are `missing` are 0 in `values`."""
+    floats, remainders = values.astype(np.float64), list[Array]()
+    if len(values) and max(-floats.min(), floats.max()) >= EXACT_BELOW:
+        high = values >> 32 << 32  # both halves are exact as floats, and so is the difference
+        remainders.append((high.astype(float) - floats) + (values - high))
     if missing is not None:
         floats[missing] = np.nan
-        remainder = None if remainder is None else remainder * ~missing
-    return Column("number", floats, remainder=remainder)
+    return Column("number", floats, remainders=tuple(remainders))
+
+
+def long_numbers(values: Sequence[Any]) -> Column:
+    """Python's integers and decimals, which may have more digits than a float."""
+    floats = np.array([float(value) for value in values])
+    lost = np.zeros((2, len(floats)))
+    for at, (value, near) in enumerate(zip(values, floats.tolist(), strict=True)):
+        # A short decimal such as 0.1 counts as the float that prints as it does.
+        shown = Decimal(near if abs(near) >= EXACT_BELOW else repr(near))
+        if shown.is_finite() and shown != value:
+            rest = Fraction(value) - Fraction(shown)
+            lost[:, at] = float(rest), float(rest - Fraction(float(rest)))
+    return Column("number", floats, remainders=tuple(lost) if lost.any() else ())
 
 
 def seconds(ticks: Array, unit: str, missing: Array) -> Column:
     """A time or duration in seconds, the same to the last bit whatever its unit was."""
     whole, rest = np.divmod(ticks, TICKS_PER_SECOND[unit])
-    return Column("time", np.where(missing, np.nan, whole + rest / TICKS_PER_SECOND[unit]))
+    values, remainders = whole + rest / TICKS_PER_SECOND[unit], list[Array]()
+    if rest.any():
+        nanoseconds = rest * (TICKS_PER_SECOND["ns"] // TICKS_PER_SECOND[unit])
+        lost = (nanoseconds - 1000 * np.rint((values - whole) * 1e6)) * ~missing
+        remainders += [lost] if lost.any() else []
+    return Column("time", np.where(missing, np.nan, values), remainders=tuple(remainders))
 
 
 def nested(values: Iterable[object] | None, n_rows: int) -> Column:

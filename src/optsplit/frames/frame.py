@@ -14,12 +14,18 @@ from optsplit.common import limits
 from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError, suggestion
 from optsplit.frames.column import Column
+from optsplit.frames.labelled import Labelled, LabelledFrame
+from optsplit.frames.ordering import RowOrder
+from optsplit.frames.pieces import Pieces
+from optsplit.frames.profile import Profile
+from optsplit.frames.table import Mover
+from optsplit.options import CONSTRAINTS
 
 
 class Header:
     """A frame's column names. Inside optsplit each goes by a unique string, its key."""
 
-    def __init__(self, names: Sequence[Hashable]) -> None:
+    def __init__(self, names: Sequence[Hashable], index: Sequence[Hashable] = ()) -> None:
         way_out = "Select the columns that matter first."
         limits.check(len(names), limits.COLUMNS, "columns", way_out)
         self.keys: dict[str, int] = {}
@@ -28,6 +34,12 @@ class Header:
             key = str(name) if str(name) not in self.keys else f"{name} (column {position + 1})"
             self.keys[key] = position
             self._by_name.setdefault(name, []).append(key)
+        # The named levels of a pandas index, which can constrain a split but are not columns.
+        self.index_keys = {
+            str(name): level
+            for level, name in enumerate(index)
+            if name is not None and str(name) not in self.keys
+        }
 
     def __contains__(self, name: object) -> bool:
         try:
@@ -44,6 +56,8 @@ class Header:
         if name not in self:
             if isinstance(name, str) and name in self.keys:
                 return name
+            if argument in CONSTRAINTS and str(name) in self.index_keys:
+                return str(name)
             raise OptsplitError(
                 f"{argument}: there is no column {name!r}. {suggestion(name, self.keys)}"
             )
@@ -53,16 +67,28 @@ class Header:
 
     def resolve(self, names: Any, argument: str) -> tuple[str, ...]:
         """The keys for an argument that takes no name, one name or several."""
-        if names is None:
-            return ()
-        if names in self or not isinstance(names, list | tuple | set | frozenset | pd.Index):
-            names = [names]
-        elif isinstance(names, set | frozenset):
-            names = sorted(names, key=str)
         if argument == "exclude":  # leaving out every column of that name is not ambiguous
-            names = [key for name in names for key in self._same_name(name)]
-            return tuple(dict.fromkeys(names))
-        return tuple(dict.fromkeys(self.key(name, argument) for name in names))
+            keys = [key for name in self._listed(names) for key in self._same_name(name)]
+        else:
+            keys = [self.key(name, argument) for name in self._listed(names)]
+        return tuple(dict.fromkeys(keys))
+
+    def groupings(self, names: Any) -> tuple[tuple[str, ...], ...]:
+        """The keys for each entry of `groups`: one column's, or several for "a:b"."""
+
+        def pieces(name: Any) -> list[Any]:
+            is_combined = isinstance(name, str) and name not in self.keys | self.index_keys
+            return [each.strip() for each in name.split(":")] if is_combined else [name]
+
+        entries = (self.resolve(pieces(name), "groups") for name in self._listed(names))
+        return tuple(dict.fromkeys(entries))
+
+    def _listed(self, names: Any) -> list[Any]:
+        if names is None:
+            return []
+        if names in self or not isinstance(names, list | tuple | set | frozenset | pd.Index):
+            return [names]
+        return sorted(names, key=str) if isinstance(names, set | frozenset) else list(names)
 
     def _same_name(self, name: Any) -> list[str]:
         return self._by_name[name] if name in self else [self.key(name, "exclude")]
@@ -72,13 +98,34 @@ class Frame(ABC):
     """Columns to read. The user's data is never modified."""
 
     header: Header
+    is_distributed = False
 
     @property
     @abstractmethod
     def n_rows(self) -> int: ...
 
-    def load(self, keys: Sequence[str]) -> None:  # noqa: B027  (eager frames have nothing to do)
-        """Announce the columns that `read` will be asked for."""
+    def pieces(self, keys: Sequence[str]) -> Pieces[Frame]:
+        """The frame in pieces that fit in memory, ready to `read` the columns `keys`."""
+        limits.check(self.n_rows, limits.ROWS, "rows", "Use a Dask frame.")
+        return Pieces(self)
+
+    def mover(
+        self,
+        n_rows: int,
+        profiles: Mapping[str, Profile],
+        in_use: Sequence[str],
+        responses: Sequence[str],
+    ) -> Mover:
+        """What brings these rows together, by their keys or by their place in the columns."""
+        return Mover()
+
+    def labelled(
+        self, keys: Pieces[dict[str, Array]], labels: Pieces[Array], order: RowOrder
+    ) -> Labelled:
+        """The frame with the `labels` of the rows that have these `keys`."""
+        restored = np.empty_like(labels.only())
+        restored[keys.only()["row"]] = labels.only()
+        return LabelledFrame(self, restored)
 
     @abstractmethod
     def read(self, key: str, rows: Array | None = None) -> Column:

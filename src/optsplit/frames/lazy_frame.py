@@ -1,12 +1,14 @@
 """The adapter for a polars LazyFrame.
 
 A query may return its rows in another order each time, so a row is found again by a hash of its
-values and never by its position.
+values and never by its position. A query that may not even return the same values is held.
 """
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,9 +19,17 @@ from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
 from optsplit.frames.column import Column
 from optsplit.frames.frame import Frame, Header
+from optsplit.frames.pieces import Pieces
 from optsplit.frames.polars_frame import label_series, read_series
 
-KEY, WHOLE, REPEAT, LABEL = (f"__optsplit_{each}" for each in ("key", "whole", "repeat", "label"))
+KEY, WHOLE, REPEAT, LABEL, COUNT = (
+    f"__optsplit_{each}" for each in ("key", "whole", "repeat", "label", "count")
+)
+# The steps of a plan that depend on the order of the rows or threads, as a sum's last bits do.
+UNREPEATABLE = re.compile(
+    r"AGGREGATE|JOIN|UNIQUE|[._](sum|mean|product|std|var|skew|kurtosis|covariance|correlation"
+    r"|entropy|over|sample|shuffle)\("
+)
 CHANGED = (
     "The query gave other rows when it ran again, so its parts cannot be lazy. "
     "Collect it, or sink it to a file and scan that."
@@ -38,14 +48,16 @@ class LazyFrame(Frame):
     def n_rows(self) -> int:
         return self._loaded.height
 
-    def load(self, keys: Sequence[str]) -> None:
-        if self._loaded.width:  # labels refer to the rows in the order in which they came
-            return
-        count = self.native.select(pl.len()).collect().item()
-        limits.check(count, limits.ROWS, "rows", "Use a Dask frame.")
-        keys = keys or list(self.header.keys)[:1]  # something must count the rows
-        self._key = self._hash(keys)
-        self._loaded = self.native.select(*self._columns(keys), self._key.alias(KEY)).collect()
+    def pieces(self, keys: Sequence[str]) -> Pieces[Frame]:
+        if not self._loaded.width:  # labels refer to the rows in the order in which they came
+            if UNREPEATABLE.search(self.native.explain(optimized=False)):
+                self.native = self.native.collect().lazy()
+            count = self.native.select(pl.len()).collect().item()
+            limits.check(count, limits.ROWS, "rows", "Use a Dask frame.")
+            keys = keys or list(self.header.keys)[:1]  # something must count the rows
+            self._key = self._hash(keys)
+            self._loaded = self.native.select(*self._columns(keys), self._key.alias(KEY)).collect()
+        return Pieces(self)
 
     def _columns(self, keys: Sequence[str]) -> list[pl.Expr]:
         return [pl.nth(self.header.keys[key]) for key in keys]
@@ -89,7 +101,7 @@ class LazyFrame(Frame):
         ]
 
     def _with_column(self, values: pl.Series) -> pl.LazyFrame:
-        """The query plus `values`, each matched to its row. An unknown row is an error."""
+        """The query plus `values`, each matched to its row. Any other rows are an error."""
         table = pl.DataFrame([self._loaded.get_column(KEY), values.alias(LABEL)])
         query = self.native.with_columns(self._key.alias(KEY))
         on = [KEY]
@@ -110,7 +122,15 @@ class LazyFrame(Frame):
             table = table.unique(on)
         joined = query.join(table.lazy(), on=on, how="left", maintain_order="left").drop(on)
         checked = pl.col(LABEL).map_batches(_all_matched, values.dtype, is_elementwise=True)
-        return joined.with_columns(checked)
+        is_all = pl.col(COUNT).map_batches(
+            partial(_is_count, self.n_rows), pl.Boolean, is_elementwise=True
+        )
+        counted = self.native.select(pl.len().alias(COUNT)).filter(is_all)
+        return (
+            joined.with_columns(checked)
+            .join(counted, how="cross", maintain_order="left")
+            .drop(COUNT)
+        )
 
     def select(self, mask: Array) -> pl.LazyFrame:
         return self._with_column(pl.Series(mask)).filter(LABEL).drop(LABEL)
@@ -124,3 +144,9 @@ def _all_matched(labels: pl.Series) -> pl.Series:
     if labels.has_nulls():
         raise OptsplitError(CHANGED)
     return labels
+
+
+def _is_count(expected: int, counts: pl.Series) -> pl.Series:
+    if (counts != expected).any():
+        raise OptsplitError(CHANGED)
+    return counts == expected

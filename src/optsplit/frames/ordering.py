@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from optsplit.common.arrays import Array, scramble, spans
 from optsplit.common.workers import Workers
 from optsplit.frames.column import Column, Columns
-from optsplit.frames.frame import Frame
+
+if TYPE_CHECKING:
+    from optsplit.frames.frame import Frame
 
 
 def hash_rows(columns: Iterable[Column], n_rows: int, workers: Workers) -> Array:
@@ -25,20 +29,27 @@ def hash_rows(columns: Iterable[Column], n_rows: int, workers: Workers) -> Array
     return hashes
 
 
-def canonical_order(frame: Frame, in_use: Columns, workers: Workers) -> tuple[Array, Array]:
-    """The rows sorted by their hash, and the sorted hashes. Other columns break the ties."""
-    hashes = hash_rows(in_use.values(), frame.n_rows, workers)
-    order = _argsort(hashes, workers)
-    hashes = hashes[order]
-    repeats = hashes[1:] == hashes[:-1]
-    others = [key for key in frame.header.keys if key not in in_use]
-    if others and repeats.any():
-        tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
-        rows = order[tied]
-        ties = hash_rows(frame.tie_breakers(others, rows), len(rows), workers)
-        by_tie = _argsort(ties + scramble(hashes[tied]), workers)
-        order[tied] = rows[by_tie[_argsort(hashes[tied][by_tie], workers)]]
-    return order, hashes
+@dataclass(frozen=True)
+class RowOrder:
+    levels: Mapping[str, Array | None]  # of each column in use, in the order of hashing
+    tie_breakers: Sequence[str]  # the other columns
+    checksums: tuple[int, ...] = ()  # of each piece, when it was read
+
+    def sort(self, frame: Frame, columns: Columns, workers: Workers) -> tuple[Array, Array, int]:
+        """The rows sorted by their hash, the sorted hashes, and a checksum of what decided that."""
+        hashes = hash_rows((columns[key] for key in self.levels), frame.n_rows, workers)
+        order = _argsort(hashes, workers)
+        hashes = hashes[order]
+        repeats, checksum = hashes[1:] == hashes[:-1], int(hashes.sum()) + len(hashes)
+        if self.tie_breakers and repeats.any():
+            tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
+            rows = order[tied]
+            ties = hash_rows(frame.tie_breakers(self.tie_breakers, rows), len(rows), workers)
+            ties += scramble(hashes[tied])
+            by_tie = _argsort(ties, workers)
+            order[tied] = rows[by_tie[_argsort(hashes[tied][by_tie], workers)]]
+            checksum += int(scramble(ties).sum())
+        return order, hashes, checksum
 
 
 def _argsort(hashes: Array, workers: Workers) -> Array:
@@ -58,8 +69,3 @@ def _argsort(hashes: Array, workers: Workers) -> Array:
         unsure = np.flatnonzero(np.append(close, False) | np.append(False, close))
         order[unsure] = order[unsure][np.argsort(hashes[order[unsure]], kind="stable")]
     return order
-
-
-def count_distinct(hashes: Array) -> int:
-    """The number of different values among sorted hashes."""
-    return int(np.count_nonzero(hashes[1:] != hashes[:-1])) + (len(hashes) > 0)

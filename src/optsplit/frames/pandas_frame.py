@@ -10,13 +10,13 @@ import pandas as pd
 from pandas.api import types
 
 from optsplit.common.arrays import Array
-from optsplit.frames.column import Column, category, integers, nested, seconds
+from optsplit.frames.column import Column, category, integers, long_numbers, nested, seconds
 from optsplit.frames.frame import Frame, Header
 
 
 class PandasFrame(Frame):
     def __init__(self, native: pd.DataFrame) -> None:
-        self.header = Header(list(native.columns))
+        self.header = Header(list(native.columns), native.index.names)
         self.native = native.copy(deep=False)
 
     @property
@@ -24,7 +24,10 @@ class PandasFrame(Frame):
         return len(self.native)
 
     def read(self, key: str, rows: Array | None = None) -> Column:
-        series = self.native.iloc[:, self.header.keys[key]]
+        if key in self.header.keys:
+            series = self.native.iloc[:, self.header.keys[key]]
+        else:
+            series = pd.Series(self.native.index.get_level_values(self.header.index_keys[key]))
         return read_series(series if rows is None else series.take(rows), rows is not None)
 
     def select(self, mask: Array) -> pd.DataFrame:
@@ -43,7 +46,7 @@ class PandasFrame(Frame):
 def read_series(series: pd.Series[Any], compare_nested: bool = False) -> Column:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        return category(series.cat.codes.to_numpy(), dtype.categories)
+        return category(series.cat.codes.to_numpy(), dtype.categories, _ranks(dtype))
     if isinstance(dtype, pd.SparseDtype):
         return read_series(pd.Series(np.asarray(series)), compare_nested)
     if isinstance(dtype, pd.PeriodDtype):
@@ -62,6 +65,12 @@ def read_series(series: pd.Series[Any], compare_nested: bool = False) -> Column:
     if types.is_string_dtype(dtype) and not types.is_object_dtype(dtype):
         return category(*_factorize(series))
     return read_objects(series.to_numpy(dtype=object), compare_nested)
+
+
+def _ranks(dtype: pd.CategoricalDtype) -> Array | None:
+    if dtype.ordered:
+        return np.arange(len(dtype.categories))
+    return dtype.categories.to_numpy(float) if dtype.categories.dtype.kind in "iuf" else None
 
 
 def _factorize(values: Any) -> tuple[Array, list[Any]]:
@@ -84,12 +93,15 @@ def read_objects(values: Array, compare_nested: bool = False) -> Column:
             found = "floating"
     if found == "integer" and min(levels) >= -(2**63) and max(levels) < 2**63:
         return integers(np.array([*levels, 0], np.int64)[codes], codes < 0)
-    if found in ("floating", "mixed-integer-float", "decimal", "boolean", "empty"):
+    if found in ("integer", "decimal"):
+        column = long_numbers(levels)
+    elif found in ("floating", "mixed-integer-float", "boolean", "empty"):
         column = Column("boolean" if found == "boolean" else "number", distinct.to_numpy(float))
     elif found in ("datetime", "datetime64", "date"):
         moments = [pd.Timestamp(level) for level in levels]  # to_datetime can overflow at 2262
         naive = [each.tz_convert(None) if each.tz else each for each in moments]
-        column = read_series(pd.Series(np.array([each.asm8 for each in naive], "M8[us]")))
+        unit = "ns" if any(each.nanosecond for each in naive) else "us"
+        column = read_series(pd.Series(np.array([each.asm8 for each in naive], f"M8[{unit}]")))
     elif found in ("timedelta", "timedelta64"):
         column = read_series(pd.to_timedelta(distinct))
     elif found == "time":
@@ -98,4 +110,11 @@ def read_objects(values: Array, compare_nested: bool = False) -> Column:
         )
     else:
         return category(codes, levels)
-    return Column(column.kind, np.append(column.values, np.nan)[codes])
+    return column.repeated(codes)
+
+
+def parse_iso_times(texts: Array) -> pd.Series[Any]:
+    """In UTC, and missing where the text is not ISO 8601."""
+    series = pd.Series(texts, dtype=object)
+    dated = series.where(series.str[:1].str.isdigit())  # pandas would also read "now"
+    return pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce")

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from optsplit.common.arrays import Array
-from optsplit.frames.column import Column, integers, nested, seconds
+from optsplit.frames.column import Column, integers, long_numbers, nested, seconds
 from optsplit.frames.frame import Frame, Header
 from optsplit.frames.pandas_frame import read_objects
+
+FLOAT_DIGITS = 15  # a float tells apart all numbers of this many
 
 
 class PolarsFrame(Frame):
@@ -45,8 +48,8 @@ def read_series(series: pl.Series, compare_nested: bool = False) -> Column:
     if dtype in (pl.Int64, pl.UInt64):
         missing = series.is_null().to_numpy() if series.has_nulls() else None
         return integers(series.fill_null(0).to_numpy(), missing)
-    if dtype.is_decimal():  # through text, which rounds as Python's Decimal does
-        return read_series(series.cast(pl.String).cast(pl.Float64))
+    if dtype.is_decimal() or str(dtype) in ("Int128", "UInt128"):
+        return _read_long_numbers(series.cast(pl.String))
     if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
         kind: Any = "boolean" if dtype == pl.Boolean else "number"
         return Column(kind, series.cast(pl.Float64).to_numpy())
@@ -57,7 +60,19 @@ def read_series(series: pl.Series, compare_nested: bool = False) -> Column:
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         levels = series.unique().drop_nulls().cast(pl.String).sort()
         codes = series.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1)
-        return Column("category", codes.to_numpy(), np.array(levels.to_list(), dtype=object))
+        ranks = levels.cast(dtype).to_physical().to_numpy() * 1.0 if dtype == pl.Enum else None
+        texts = np.array(levels.to_list(), dtype=object)
+        return Column("category", codes.to_numpy(), texts, ranks=ranks)
     if dtype.is_nested():
         return nested(series.to_list() if compare_nested else None, len(series))
     return read_objects(np.fromiter(series.to_list(), object, len(series)), compare_nested)
+
+
+def _read_long_numbers(texts: pl.Series) -> Column:
+    """Through text, which rounds as Python's Decimal does."""
+    digits = texts.str.replace(r"(\.\d*?)0*$", "$1").str.count_matches(r"\d")
+    if not (digits > FLOAT_DIGITS).any():
+        return read_series(texts.cast(pl.Float64))
+    distinct = read_series(texts)
+    assert distinct.levels is not None
+    return long_numbers([Decimal(text) for text in distinct.levels]).repeated(distinct.values)

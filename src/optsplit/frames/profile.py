@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 
 from optsplit.common import limits
 from optsplit.common.arrays import Array, scramble
-from optsplit.frames.column import Column, Kind
+from optsplit.frames.column import Column, Columns, Kind
 
 SKETCH = 2048
 IDENTIFIER_NAME = re.compile(
@@ -73,6 +74,9 @@ class Profile:
         if "category" in (self.kind, other.kind):
             if self.levels is None or other.levels is None:
                 return replace(merged, kind="category", levels=None, counts=None)
+            assert self.counts is not None and other.counts is not None
+            if np.array_equal(self.levels, other.levels):
+                return replace(merged, counts=self.counts + other.counts)
             codes, levels = pd.factorize(np.concatenate([self.levels, other.levels]), sort=True)
             counts = np.bincount(codes, np.concatenate([self.counts, other.counts]))
             return merged._with_levels(levels, counts.astype(np.int64))
@@ -151,6 +155,18 @@ class Profile:
         if is_prose and (is_unique or distinct > max(50, 0.2 * self.present)):
             return "free text"
         return "identifier" if is_unique else None
+
+
+def levels_of(profiles: Mapping[str, Profile], names: Iterable[str]) -> dict[str, Array | None]:
+    return {name: profiles[name].levels for name in names}
+
+
+def aligned(columns: Columns, levels: Mapping[str, Array | None]) -> dict[str, Column]:
+    """The columns of one piece, with each category coded by the whole table's `levels`."""
+    return {
+        name: column if (whole := levels.get(name)) is None else column.with_levels(whole)
+        for name, column in columns.items()
+    }
 
 
 def _moments(values: Array, low: float, high: float) -> tuple[float, float]:

@@ -1,58 +1,53 @@
-"""The columns in use, as the model sees them: summaries, and sums over chunks of rows."""
+"""The columns in use: one piece of the rows, the whole, and moving rows between pieces."""
 
 from __future__ import annotations
 
 import functools
 import operator
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field, replace
 
-from optsplit.common.arrays import Array, spans
-from optsplit.common.workers import Workers
+import numpy as np
+
+from optsplit.common.arrays import Array, count_distinct, spans
+from optsplit.common.workers import Workers, single_threaded_blas
 from optsplit.frames.column import Column, Columns, take
+from optsplit.frames.pieces import Pieces
 from optsplit.frames.profile import Profile
 
 CHUNK_CELLS = 1 << 18
 
 
-class Source(Protocol):
-    """Rows that may live in this process or be spread over a cluster."""
-
-    @property
-    def n_rows(self) -> int: ...
-
-    @property
-    def profiles(self) -> Mapping[str, Profile]: ...
-
-    def total(self, summand: Callable[[Columns], Array], width: int) -> Array:
-        """The sum of `summand` over chunks of rows, sized for `width` numbers a row."""
-
-    def count_distinct(self) -> int: ...
-
-
 @dataclass(frozen=True)
 class Table:
-    """A Source in memory."""
+    """One piece of the rows, sorted by keys["hash"]. The `keys` have an entry for each row."""
 
     columns: dict[str, Column]
-    profiles: Mapping[str, Profile]
+    profiles: Mapping[str, Profile]  # of the whole table
     n_rows: int
     workers: Workers
-    n_distinct: int = 0
+    keys: dict[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def of_keys(cls, **keys: Array) -> Table:
+        return cls({}, {}, len(next(iter(keys.values()))), Workers(), keys)
+
+    def with_keys(self, **keys: Array) -> Table:
+        return replace(self, keys=self.keys | keys)
 
     def chunks(self, width: int) -> list[slice]:
         return spans(self.n_rows, max(512, min(CHUNK_CELLS // max(width, 1), 1 << 15)))
 
-    def total(self, summand: Callable[[Columns], Array], width: int) -> Array:
+    def total(self, summand: Callable[[Columns], Array], width: int) -> Array | int:
         chunks = self.chunks(width)
 
         def add_up(batch: slice) -> Array:
             terms = (summand(take(self.columns, rows)) for rows in chunks[batch])
             return functools.reduce(operator.iadd, terms)
 
-        sums = self.workers.each(add_up, spans(len(chunks), 8), "Fitting")
-        return functools.reduce(operator.iadd, sums)
+        with single_threaded_blas():
+            sums = self.workers.each(add_up, spans(len(chunks), 8), "Fitting")
+            return functools.reduce(operator.iadd, sums) if chunks else 0
 
     def fill(self, out: Array, compute: Callable[[Columns], Array], width: int) -> Array:
         """Write `compute` of each chunk to the same rows of `out`."""
@@ -63,10 +58,43 @@ class Table:
         self.workers.map(write, self.chunks(width))
         return out
 
+
+class Mover:
+    """Brings rows together in buckets, none of them empty. In memory they already share one."""
+
+    def by_key(self, tables: Pieces[Table], key: str) -> Pieces[Table]:
+        """Rows with the same `key` share a bucket."""
+        return tables
+
+    def at_random(self, tables: Pieces[Table]) -> Pieces[Table]:
+        """Each bucket is a random sample."""
+        return tables
+
+    def by_place(self, tables: Pieces[Table], reach: float = 0.0) -> Pieces[Table]:
+        """Near rows share a bucket. Until `by_copies`, a row also visits those within `reach`."""
+        return tables
+
+    def by_copies(self, tables: Pieces[Table]) -> Pieces[Table]:
+        """After `by_place`: rows with the same keys["copies"] join the first of them."""
+        return tables
+
+    def count_distinct(self, keys: Pieces[Array]) -> int:
+        tables = self.by_key(keys.map(lambda each: Table.of_keys(key=each)), "key")
+        return tables.map(lambda table: count_distinct(np.sort(table.keys["key"]))).merged()
+
+
+@dataclass(frozen=True)
+class Source:
+    """The whole table, as the model sees it: summaries, and sums over chunks of rows."""
+
+    tables: Pieces[Table]
+    profiles: Mapping[str, Profile]
+    n_rows: int
+    mover: Mover
+
+    def total(self, summand: Callable[[Columns], Array], width: int) -> Array:
+        """The sum of `summand` over chunks of rows, sized for `width` numbers a row."""
+        return np.asarray(self.tables.map(lambda table: table.total(summand, width)).merged())
+
     def count_distinct(self) -> int:
-        return self.n_distinct
-
-
-def profile_columns(columns: Columns, workers: Workers) -> dict[str, Profile]:
-    profiles = workers.map(lambda item: Profile.of(*item), list(columns.items()))
-    return dict(zip(columns, profiles, strict=True))
+        return self.mover.count_distinct(self.tables.map(lambda table: table.keys["hash"]))

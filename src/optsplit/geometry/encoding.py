@@ -76,6 +76,12 @@ class Encoding:
         return narrowed(points, self.width)
 
 
+def whole_rows(in_use: Sequence[str], profiles: Mapping[str, Profile]) -> Encoding:
+    """The coordinates in which rows count as near each other."""
+    n_rows = max((profiles[key].present + profiles[key].missing for key in in_use), default=0)
+    return Encoding(in_use, profiles, most_width(n_rows))
+
+
 def narrowed(matrix: Array, width: int) -> Array:
     """Add the columns beyond `width` to earlier ones, in place and with random signs.
 

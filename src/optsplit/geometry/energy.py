@@ -9,7 +9,7 @@ import numpy as np
 from optsplit import kernels
 from optsplit.common.arrays import Array, spans
 from optsplit.common.errors import OptsplitError
-from optsplit.common.workers import Workers, available_cores
+from optsplit.common.workers import Workers
 
 ROWS_IN_TASK = 256
 
@@ -36,9 +36,7 @@ def energy_distance(a: Any, b: Any) -> float:
             "columns."
         )
     weights = np.repeat([1 / len(first), -1 / len(second)], [len(first), len(second)])
-    return max(
-        0.0, -pair_sum(np.vstack([first, second]), weights, Workers(available_cores(), None))
-    )
+    return max(0.0, -pair_sum(np.vstack([first, second]), weights, Workers(-1, None)))
 
 
 def pair_sum(points: Array, weights: Array, workers: Workers) -> float:

@@ -1,6 +1,18 @@
 """Swap the rows of one leaf between folds while the folds' summed energy distance falls.
 
-Arrays have one entry for each row of the leaf, unless their shape is given.
+That sum falls as the distances within the folds grow. A row's potential in a fold is its summed
+distance to that fold's rows, so swapping i of fold a with j of fold b gains
+
+    potentials[b, i] - potentials[a, i] + potentials[a, j] - potentials[b, j] - 2 distances[i, j]
+
+No kernel here is told which fold will be tested, and none treats a fold specially. That is why
+the rows keep their equal chances.
+
+    distances    rows x rows, uint16
+    potentials   folds x rows, int32, less each fold's fair share; kept up to date
+    folds        each row's; changed in place
+    kinds        each row's, sorted; rows swap only within their kind
+    state        one uint64, the random generator's
 """
 
 import numpy as np
@@ -11,7 +23,8 @@ from optsplit.kernels.jit import kernel
 INDEX_BITS = 13  # a gain and its row share one int32, so one vector maximum finds both
 MAX_LEAF = 1 << INDEX_BITS
 MAX_GAIN = (1 << (31 - INDEX_BITS)) - 1
-BARRED = -(1 << 29)
+FAVOURITES = 4  # the folds that a row tries to join; so few stay in registers
+BARRED = -(1 << 29)  # the gain from joining any other
 LONGEST = 65_535
 SETTLED_SHARE = 1 / 50  # a pass that moves fewer of the rows is the last
 
@@ -52,67 +65,103 @@ def fold_potentials(distances: Array, folds: Array, fold_count: int) -> Array:
 
 
 @kernel
+def _rank_folds(potentials: Array, row: int, home: int, favourites: Array) -> None:
+    """Fill `favourites` (2 x FAVOURITES + 1) with the row's best other folds, and its gains there.
+
+    The last column is scratch. The folds are visited in a ring from `home`, so none is first.
+    """
+    fold_count = len(potentials)
+    for rank in range(FAVOURITES):
+        favourites[0, rank], favourites[1, rank] = -1, BARRED
+    for step in range(1, fold_count):
+        fold = home + step - (fold_count if home + step >= fold_count else 0)
+        rank, gain = min(step - 1, FAVOURITES), potentials[fold, row] - potentials[home, row]
+        while fold_count > FAVOURITES + 1 and rank > 0 and favourites[1, rank - 1] < gain:
+            favourites[0, rank], favourites[1, rank] = (
+                favourites[0, rank - 1],
+                favourites[1, rank - 1],
+            )
+            rank -= 1
+        favourites[0, rank], favourites[1, rank] = fold, gain
+
+
+@kernel
+def _best_partner(
+    favourites: Array, distances: Array, at_home: Array, own: Array, folds: Array, noise: Array
+) -> int:
+    """The candidate with whom one row's swap gains most, or -1 if none gains.
+
+    For each candidate: its distance to the row, its potentials in the row's fold and in its own,
+    its fold, and noise to add to the gain.
+    """
+    first, second, third, fourth = (
+        favourites[0, 0],
+        favourites[0, 1],
+        favourites[0, 2],
+        favourites[0, 3],
+    )
+    gains = favourites[1, 0], favourites[1, 1], favourites[1, 2], favourites[1, 3]
+    best = np.int32(0)
+    for j in range(len(distances)):  # without branches, so that it vectorises
+        rows_gain = gains[0] if folds[j] == first else np.int32(BARRED)
+        rows_gain = gains[1] if folds[j] == second else rows_gain
+        rows_gain = gains[2] if folds[j] == third else rows_gain
+        rows_gain = gains[3] if folds[j] == fourth else rows_gain
+        gain = np.int32(rows_gain + at_home[j] - own[j] - 2 * distances[j] + noise[j])
+        clipped = min(max(gain, np.int32(0)), np.int32(MAX_GAIN))
+        best = max(best, np.int32((clipped << INDEX_BITS) | j))
+    return int(best & (MAX_LEAF - 1)) if best >= MAX_LEAF else -1
+
+
+@kernel
+def _swap(distances: Array, potentials: Array, folds: Array, own: Array, i: int, j: int) -> None:
+    """Exchange the folds of rows i and j. `own` has each row's potential in its own fold."""
+    home, away = folds[i], folds[j]
+    folds[i], folds[j] = away, home
+    leaving, arriving = distances[i], distances[j]
+    home_sums, away_sums = potentials[home], potentials[away]
+    for row in range(len(folds)):
+        change = np.int32(np.int32(arriving[row]) - np.int32(leaving[row]))
+        home_sums[row] += change
+        away_sums[row] -= change
+        if_home = np.int32(own[row] + change) if folds[row] == home else own[row]
+        own[row] = np.int32(if_home - change) if folds[row] == away else if_home
+    own[i], own[j] = away_sums[i], home_sums[j]
+
+
+@kernel
 def _swap_pass(
     distances: Array,
     potentials: Array,
     folds: Array,
-    partners: Array,
+    runs: Array,
     turns: Array,
     noise: Array,
     state: Array,
 ) -> int:
-    """Give each row in turn its best swap, if any gains; return how many did.
+    """Give each row in turn its best swap within its run, if any gains; return how many did.
 
-    A row looks only at the four folds it would most like to join. `noise` perturbs the gains,
-    which lets the search leave a local optimum.
+    `noise` (2 x rows numbers) perturbs the gains, which lets the search leave a local optimum.
     """
-    fold_count, size = potentials.shape
-    own = np.empty(size, np.int32)
-    for j in range(size):
-        own[j] = potentials[folds[j], j]
-    liked, liking = np.empty(5, np.int32), np.empty(5, np.int32)
+    size = len(folds)
+    own, favourites = np.empty(size, np.int32), np.empty((2, FAVOURITES + 1), np.int32)
+    for i in range(size):
+        own[i] = potentials[folds[i], i]
     swapped = 0
     for i in turns:
-        home = folds[i]
-        for rank in range(4):
-            liked[rank], liking[rank] = -1, BARRED
-        for step in range(1, fold_count):
-            fold = home + step - (fold_count if home + step >= fold_count else 0)
-            rank, value = min(step - 1, 4), potentials[fold, i] - own[i]
-            while fold_count > 5 and rank > 0 and liking[rank - 1] < value:
-                liked[rank], liking[rank] = liked[rank - 1], liking[rank - 1]
-                rank -= 1
-            liked[rank], liking[rank] = fold, value
-        f0, f1, f2, f3 = liked[0], liked[1], liked[2], liked[3]
-        v0, v1, v2, v3 = liking[0], liking[1], liking[2], liking[3]
-        start, stop = partners[i, 0], partners[i, 1]
-        line, at_home = distances[i, start:stop], potentials[home, start:stop]
-        their_own, their_fold = own[start:stop], folds[start:stop]
-        jitter = noise[_draw(state, len(noise) - size) :]
-        best = np.int32(0)
-        for j in range(len(line)):
-            value = v0 if their_fold[j] == f0 else np.int32(BARRED)
-            value = v1 if their_fold[j] == f1 else value
-            value = v2 if their_fold[j] == f2 else value
-            value = v3 if their_fold[j] == f3 else value
-            gain = np.int32(value + at_home[j] - their_own[j] - 2 * line[j] + jitter[j])
-            gain = min(max(gain, np.int32(0)), np.int32(MAX_GAIN))
-            best = max(best, np.int32((gain << INDEX_BITS) | j))
-        if best < MAX_LEAF:
-            continue
-        other = start + (best & (MAX_LEAF - 1))
-        away = folds[other]
-        folds[i], folds[other] = away, home
-        leaving, arriving = distances[i], distances[other]
-        home_sums, away_sums = potentials[home], potentials[away]
-        for j in range(size):
-            change = np.int32(np.int32(arriving[j]) - np.int32(leaving[j]))
-            home_sums[j] += change
-            away_sums[j] -= change
-            kept = np.int32(own[j] + change) if folds[j] == home else own[j]
-            own[j] = np.int32(kept - change) if folds[j] == away else kept
-        own[i], own[other] = away_sums[i], home_sums[other]
-        swapped += 1
+        home, start, stop = folds[i], runs[i, 0], runs[i, 1]
+        _rank_folds(potentials, i, home, favourites)
+        found = _best_partner(
+            favourites,
+            distances[i, start:stop],
+            potentials[home, start:stop],
+            own[start:stop],
+            folds[start:stop],
+            noise[_draw(state, len(noise) - size) :],
+        )
+        if found >= 0:
+            _swap(distances, potentials, folds, own, i, start + found)
+            swapped += 1
     return swapped
 
 
@@ -164,18 +213,14 @@ def search(
     gumbel: Array,
     state: Array,
 ) -> None:
-    """Change `folds` by swaps within runs of equal `kinds`, in one pass for each temperature.
-
-    `distances` is rows x rows, and `potentials` (folds x rows) is kept up to date. `gumbel` holds
-    two random numbers for each row, and `state` one seed.
-    """
+    """Make one pass for each temperature, at which `gumbel` (2 x rows numbers) is the noise."""
     size = len(folds)
-    partners, spacing = _runs(kinds), _spacing(distances) if temperatures[0] else 0.0
+    runs, spacing = _runs(kinds), _spacing(distances) if temperatures[0] else 0.0
     turns, noise = _turns(kinds, state), np.empty(2 * size, np.int32)
     for temperature in temperatures:
         for j in range(len(noise)):
             noise[j] = np.int32(np.float32(temperature * spacing) * gumbel[j])
-        swapped = _swap_pass(distances, potentials, folds, partners, turns, noise, state)
+        swapped = _swap_pass(distances, potentials, folds, runs, turns, noise, state)
         if temperature == 0 and swapped <= SETTLED_SHARE * size:
             break
 
@@ -226,12 +271,12 @@ def steered_search(
     their distance by all of its gap clumps them, which does the opposite. So each pass adjusts
     the raise.
     """
-    partners, turns = _runs(kinds), _turns(kinds, state)
+    runs, turns = _runs(kinds), _turns(kinds, state)
     no_noise, change = np.zeros(2 * len(folds), np.int32), FIRST_RAISE
     for _ in range(passes):
         if abs(change) > SLIGHT_CHANGE:
             _raise_pairs(distances, potentials, folds, pairs, gaps, change)
-        swapped = _swap_pass(distances, potentials, folds, partners, turns, no_noise, state)
+        swapped = _swap_pass(distances, potentials, folds, runs, turns, no_noise, state)
         miss = np.log(_togetherness(folds, len(potentials), pairs, gaps))
         change = -STEERING * min(max(miss, -1.0), 1.0)
         if abs(change) <= SLIGHT_CHANGE and swapped <= STEERED_SHARE * len(folds):

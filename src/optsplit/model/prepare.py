@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from optsplit.common import limits
-from optsplit.common.arrays import Array
-from optsplit.frames.column import take
+import numpy as np
+
+from optsplit.common.arrays import Array, scramble
+from optsplit.common.errors import OptsplitError
+from optsplit.common.workers import Workers
+from optsplit.frames.column import Column, Columns, take
 from optsplit.frames.frame import Frame
-from optsplit.frames.ordering import canonical_order, count_distinct
-from optsplit.frames.table import Table, profile_columns
+from optsplit.frames.ordering import RowOrder
+from optsplit.frames.pieces import Pieces
+from optsplit.frames.profile import Profile, aligned, levels_of
+from optsplit.frames.table import Source, Table
 from optsplit.model.estimate import Model
+from optsplit.model.functions import ROW_BY_ROW
 from optsplit.model.ratio import require_rows
 from optsplit.model.roles import Request, Roles, check_responses
 from optsplit.options import Options
@@ -18,37 +25,134 @@ from optsplit.options import Options
 
 @dataclass(frozen=True)
 class Prepared:
-    """Row i of `table` is row order[i] of `frame`, and hashes[i] is its hash."""
+    """A table's keys["row"] are its rows' positions in the frame, or in their partition."""
 
     frame: Frame
     options: Options
     roles: Roles
-    table: Table
+    source: Source
     model: Model
-    order: Array
-    hashes: Array
+    order: RowOrder
+
+    @property
+    def table(self) -> Table:
+        return self.source.tables.only()
 
 
 def prepare(frame: Frame, options: Options, n_parts: int) -> Prepared:
     request = Request(frame.header, options)
-    frame.load(request.keys)
-    limits.check(frame.n_rows, limits.ROWS, "rows", "Use a Dask frame.")
-    require_rows(frame.n_rows, n_parts)
-    workers = options.workers.for_rows(frame.n_rows)
-    columns = dict(zip(request.keys, workers.map(frame.read, request.keys), strict=True))
-    roles = request.assign(
-        profile_columns({key: columns[key] for key in request.candidates}, workers)
-    )
-    order, hashes = canonical_order(frame, {key: columns[key] for key in roles.in_use}, workers)
-    # A user's function may depend on the order of the rows, as a lag does.
-    derived = take(roles.derive(columns, by_users_code=True), order)
-    needed = list(dict.fromkeys([*roles.in_use, *roles.constraint_keys]))
-    columns = dict(
-        zip(needed, workers.map(lambda key: columns.pop(key)[order], needed), strict=True)
-    )
-    derived |= roles.derive(columns)
+    if frame.is_distributed:
+        _refuse_what_needs_all_rows(request, options)
+    workers, candidates = Workers() if frame.is_distributed else options.workers, request.candidates
+    readers = frame.pieces(request.keys).map(lambda piece: _Reader(piece, workers))
+    first = readers.map(lambda reader: reader.summarise(candidates)).merged()
+    require_rows(first.n_rows, n_parts)
+    roles = request.assign(first.profiles)
+    roles = replace(roles, in_use=_by_content(roles.in_use, first.profiles, readers))
+    tie_breakers = dict.fromkeys([*frame.header.keys, *roles.constraint_keys]).keys() - roles.in_use
+    order = RowOrder(levels_of(first.profiles, roles.in_use), sorted(tie_breakers))
+    held = readers.map(lambda reader: reader.sorted(roles, order)).hold()
     # Profiled again, because even the last bit of a mean must not depend on the input's order.
-    profiles = profile_columns({key: columns[key] for key in roles.in_use} | derived, workers)
+    second = held.map(lambda piece: piece.summarise(roles)).merged()
+    profiles = second.profiles
     check_responses(roles, profiles)
-    table = Table(columns | derived, profiles, frame.n_rows, workers, count_distinct(hashes))
-    return Prepared(frame, options, roles, table, Model(table, roles, options), order, hashes)
+    tables = held.map(lambda piece: piece.table_with(profiles))
+    mover = frame.mover(second.n_rows, profiles, roles.in_use, roles.response_keys)
+    source = Source(tables, profiles, second.n_rows, mover)
+    order = replace(order, checksums=second.checksums)
+    return Prepared(frame, options, roles, source, Model(source, roles, options), order)
+
+
+def _refuse_what_needs_all_rows(request: Request, options: Options) -> None:
+    for expression in request.expressions.values():
+        for call in set(expression.calls) - ROW_BY_ROW:
+            raise OptsplitError(
+                f"The formula's {expression.label} cannot be distributed: {call} may need all "
+                "rows at once. Compute it as a column first."
+            )
+    if options.is_published_method or options.estimator is not None:
+        what = f"method={options.method!r}" if options.is_published_method else "estimator"
+        raise OptsplitError(
+            f"{what} cannot be distributed. Leave it out, or call .compute() on the frame first."
+        )
+
+
+@dataclass(frozen=True)
+class _Summary:
+    n_rows: int
+    profiles: dict[str, Profile]
+    checksums: tuple[int, ...] = ()  # of each piece
+
+    @classmethod
+    def of(cls, columns: Columns, n_rows: int, workers: Workers) -> _Summary:
+        profiles = workers.map(lambda item: Profile.of(*item), list(columns.items()))
+        return cls(n_rows, dict(zip(columns, profiles, strict=True)))
+
+    def __add__(self, other: _Summary) -> _Summary:
+        profiles = {name: one.merge(other.profiles[name]) for name, one in self.profiles.items()}
+        return _Summary(self.n_rows + other.n_rows, profiles, self.checksums + other.checksums)
+
+
+class _Reader:
+    """Reads each column of one piece of the frame at most once."""
+
+    def __init__(self, frame: Frame, workers: Workers) -> None:
+        self.frame, self.workers = frame, workers.for_rows(frame.n_rows)
+        self._read: dict[str, Column] = {}
+
+    def columns(self, keys: Sequence[str]) -> dict[str, Column]:
+        unread = [key for key in keys if key not in self._read]
+        self._read.update(zip(unread, self.workers.map(self.frame.read, unread), strict=True))
+        return {key: self._read[key] for key in keys}
+
+    def summarise(self, keys: Sequence[str]) -> _Summary:
+        return _Summary.of(self.columns(keys), self.frame.n_rows, self.workers)
+
+    def sorted(self, roles: Roles, order: RowOrder) -> _Sorted:
+        needed = list(dict.fromkeys([*roles.in_use, *roles.constraint_keys]))
+        unsorted = self.columns(needed)
+        self._read.clear()  # so that each column is freed as soon as it is sorted
+        unsorted = aligned(unsorted, order.levels)
+        rows, hashes, checksum = order.sort(self.frame, unsorted, self.workers)
+        # A user's function may depend on the order of the rows, as a lag does.
+        derived = take(roles.derive(unsorted, by_users_code=True), rows)
+        in_order = self.workers.map(lambda key: unsorted.pop(key)[rows], needed)
+        columns = dict(zip(needed, in_order, strict=True))
+        columns |= derived | roles.derive(columns)
+        keys = {"hash": hashes, "row": rows}
+        return _Sorted(Table(columns, {}, len(rows), self.workers, keys), checksum)
+
+
+@dataclass(frozen=True)
+class _Sorted:
+    table: Table
+    checksum: int
+
+    def summarise(self, roles: Roles) -> _Summary:
+        table, unused = self.table, set(roles.constraint_keys) - set(roles.in_use)
+        columns = {name: each for name, each in table.columns.items() if name not in unused}
+        summary = _Summary.of(columns, table.n_rows, table.workers)
+        return replace(summary, checksums=(self.checksum,))
+
+    def table_with(self, profiles: Mapping[str, Profile]) -> Table:
+        columns = aligned(self.table.columns, levels_of(profiles, profiles))
+        return replace(self.table, columns=columns, profiles=profiles)
+
+
+def _by_content(
+    keys: Sequence[str], profiles: Mapping[str, Profile], readers: Pieces[_Reader]
+) -> list[str]:
+    """The columns sorted by their values, so that neither their names nor order moves a row."""
+    marks = {key: profiles[key].fingerprint for key in keys}
+    if len(set(marks.values())) == len(keys):
+        return sorted(keys, key=marks.__getitem__)
+    levels = levels_of(profiles, keys)
+
+    def sums(reader: _Reader) -> Array:
+        """Columns of the same values still differ in the rows that hold them."""
+        columns = aligned(reader.columns(keys), levels).values()
+        rest = sum(scramble(column.identity() + np.uint64(1)) for column in columns)
+        return np.array([scramble(column.identity() + rest).sum() for column in columns])
+
+    signatures = dict(zip(keys, readers.map(sums).merged(), strict=True))
+    return sorted(keys, key=lambda key: (marks[key], signatures[key]))

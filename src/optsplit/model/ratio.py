@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from optsplit.common import plots
+from optsplit import plots
 from optsplit.common.errors import OptsplitError, listing
 from optsplit.model.stepwise import Step
 from optsplit.options import Options, is_number

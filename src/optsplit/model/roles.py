@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
+from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
 from optsplit.frames.column import Column, Columns
 from optsplit.frames.frame import Header
@@ -25,7 +28,8 @@ class Roles:
     terms: tuple[Term, ...]
     expressions: Mapping[str, Expression]
     constraints: Mapping[str, tuple[str, ...]]
-    in_use: list[str]  # the columns on which rows count as equal, sorted by content
+    groupings: tuple[tuple[str, ...], ...]  # of `groups`: each is a column, or a combination
+    in_use: list[str]  # the columns on which rows count as equal
     carried: Mapping[str, str]
 
     @property
@@ -69,11 +73,28 @@ class Roles:
             if profiles[name].kind == "category" or profiles[name].at_most_two_values
         ]
 
-    def categories(self, table: Table) -> tuple[dict[str, Column], dict[str, Column]]:
-        """The class responses and the categorical predictors."""
-        classes = {name: table.columns[name].as_category() for name in self.classes(table.profiles)}
-        balanced = {name: table.columns[name] for name in self.balanced(table.profiles)}
-        return classes, {name: each for name, each in balanced.items() if each.levels is not None}
+    def levels(self, profiles: Mapping[str, Profile]) -> dict[str, Array]:
+        """Those of the class responses, and then of the categorical predictors."""
+        found, classes = {}, self.classes(profiles)
+        for name in classes + self.balanced(profiles):
+            if (levels := profiles[name].levels) is not None:
+                found[name] = levels
+            elif name in classes:  # of at most two numbers
+                ends = np.unique([profiles[name].low, profiles[name].high])
+                found[name] = np.array(
+                    [f"{end!r}".removesuffix(".0") for end in ends.tolist()], object
+                )
+        return found
+
+    def categories(self, table: Table) -> dict[str, Column]:
+        """The columns that have `levels`, coded alike in every piece."""
+        found = {}
+        for name, levels in self.levels(table.profiles).items():
+            found[name] = column = table.columns[name]
+            if column.levels is None:
+                codes = np.where(column.missing, -1, column.values > table.profiles[name].low)
+                found[name] = Column("category", codes.astype(np.int32), levels)
+        return found
 
 
 def columns_of(label: str, profiles: Mapping[str, Profile]) -> list[str]:
@@ -88,8 +109,11 @@ class Request:
 
     def __init__(self, header: Header, options: Options) -> None:
         self.options = options
-        self.constraints = {
-            name: header.resolve(getattr(options, name), name) for name in CONSTRAINTS
+        self.groupings = header.groupings(options.groups)
+        self.constraints = {"groups": tuple(dict.fromkeys(sum(self.groupings, ())))} | {
+            name: header.resolve(getattr(options, name), name)
+            for name in CONSTRAINTS
+            if name != "groups"
         }
         for name in ("time", "weights", "keep"):
             if len(self.constraints[name]) > 1:
@@ -131,7 +155,7 @@ class Request:
 
     def assign(self, profiles: Mapping[str, Profile]) -> Roles:
         """Settle the roles, given a profile of each of `candidates`."""
-        reasons = {key: profiles[key].why_useless() for key in self.others}
+        reasons = {key: _why_carried(profiles[key]) for key in self.others}
         carried = {key: reason for key, reason in reasons.items() if reason}
         if len(carried) == len(self.others):  # a count that is all there is must be a predictor
             carried = {key: why for key, why in carried.items() if why != "row counter"}
@@ -146,10 +170,16 @@ class Request:
             if key in self.excluded:
                 raise OptsplitError(f"{key!r} is both in the formula and in exclude. Choose one.")
             check_usable(key, profiles[key])
-        # Sorted by content, so that neither the columns' names nor their order moves a row.
-        in_use = sorted(used, key=lambda key: profiles[key].fingerprint)
         carried = {key: why for key, why in carried.items() if key not in used}
-        return Roles(self.responses, tuple(terms), expressions, self.constraints, in_use, carried)
+        constraints = self.constraints, self.groupings
+        return Roles(self.responses, tuple(terms), expressions, *constraints, list(used), carried)
+
+
+def _why_carried(profile: Profile) -> str | None:
+    levels = set(profile.levels) if profile.levels is not None and len(profile.levels) < 4 else None
+    if levels in ({"train", "test"}, {"train", "validation", "test"}):
+        return "earlier labels; to hold them, name this column as keep"
+    return profile.why_useless()
 
 
 def check_usable(key: str, profile: Profile) -> None:

@@ -22,12 +22,16 @@ def scorers(scoring: Any, has_classes: bool) -> dict[str, tuple[Any, Any]]:
             each if isinstance(each, str) else getattr(each, "__name__", "score"): each
             for each in listed
         }
-    for each in scoring.values():
-        if not callable(each) and each not in metrics.get_scorer_names():
-            raise OptsplitError(
-                f"scoring={each!r} is not known. {suggestion(each, metrics.get_scorer_names())}"
+    found = {}
+    for name, each in scoring.items():
+        try:
+            found[str(name)] = each, metrics.check_scoring(scoring=each)
+        except (TypeError, ValueError) as error:
+            advice = (
+                suggestion(each, metrics.get_scorer_names()) if isinstance(each, str) else error
             )
-    return {str(name): (each, metrics.get_scorer(each)) for name, each in scoring.items()}
+            raise OptsplitError(f"scoring={each!r} is not a known scorer. {advice}") from None
+    return found
 
 
 def standard_error(metric: Any, model: Any, x: Array, y: Array, groups: Array | None) -> float:

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from optsplit.common.arrays import Array
-from optsplit.common.plots import Distribution
 from optsplit.frames.column import Column
 from optsplit.frames.profile import Profile
+from optsplit.plots import Distribution
 
 PLOTTED_LEVELS = 8
 PLOTTED_BINS = 24
+COMPARED_VALUES = 20_000  # of each part; the distance is then right to 0.00005
 
 
 @dataclass(frozen=True)
@@ -46,21 +47,15 @@ def compare_column(
 def _compare_numbers(
     name: str, values: dict[str, Array], profile: Profile
 ) -> tuple[float, float, Distribution]:
+    from scipy.stats import ks_2samp
+
     for each in values.values():
         each.sort()
     train, test = values["train"], values["test"]
     difference = distance = 0.0
     if len(train) and len(test) and profile.varies:
         difference = (test.mean() - train.mean()) / profile.sd
-        # The gap is widest just before or just after a test value.
-        ends = np.flatnonzero(np.append(test[1:] != test[:-1], True))
-        below, upto = (
-            np.searchsorted(train, test[ends], side) / len(train) for side in ("left", "right")
-        )
-        reached = (ends + 1) / len(test)
-        distance = max(
-            np.abs(upto - reached).max(), np.abs(below - np.append(0, reached[:-1])).max()
-        )
+        distance = ks_2samp(_thinned(train), _thinned(test), method="asymp").statistic
     low, high = (profile.low, profile.high) if profile.present else (0.0, 0.0)
     if profile.is_whole and high - low <= PLOTTED_BINS:
         edges = low - 0.5 + np.arange(high - low + 2)
@@ -72,6 +67,12 @@ def _compare_numbers(
     }
     is_date = profile.kind == "time" and 1e8 < high < 1e11
     return difference, distance, Distribution(name, shares, edges, is_time=is_date)
+
+
+def _thinned(values: Array) -> Array:
+    """Evenly spaced quantiles of the sorted values."""
+    count = min(len(values), COMPARED_VALUES)
+    return values[((np.arange(count) + 0.5) * len(values) / count).astype(int)]
 
 
 def _compare_levels(

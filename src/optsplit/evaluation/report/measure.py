@@ -9,11 +9,16 @@ import numpy as np
 from optsplit.balance.space import Balance, Space
 from optsplit.common.arrays import Array, spans
 from optsplit.common.workers import single_threaded_blas
+from optsplit.constraints import notes
+from optsplit.constraints.audit import audit, tally_of
+from optsplit.constraints.bucket import Bucket
+from optsplit.constraints.copies import mark_copies
+from optsplit.constraints.keys import read_keys
 from optsplit.evaluation.report.columns import compare_column
 from optsplit.evaluation.report.distance import measure_distance
-from optsplit.evaluation.report.leaks import find_leaks
 from optsplit.evaluation.report.report import Report
 from optsplit.frames.column import take
+from optsplit.frames.pieces import Pieces
 from optsplit.model.prepare import Prepared
 
 PLOTTED_ROWS = 4000
@@ -21,8 +26,9 @@ UNBALANCED = 3  # times a random split's distance
 
 
 def build_report(prepared: Prepared, labels: Array, parts: Sequence[str]) -> Report:
-    """`labels` are in the table's order."""
+    """`labels` are in the frame's order."""
     table, model = prepared.table, prepared.model
+    labels = labels[table.keys["row"]]
     masks = {part: labels == code for code, part in enumerate(parts)}
     predictors = prepared.roles.balanced(table.profiles)
     position = prepared.frame.header.keys
@@ -34,7 +40,7 @@ def build_report(prepared: Prepared, labels: Array, parts: Sequence[str]) -> Rep
     compared = table.workers.map(
         lambda name: compare_column(name, table.columns[name], table.profiles[name], masks), names
     )
-    warnings = find_leaks(prepared, labels, parts)
+    warnings = _find_leaks(prepared, labels, parts)
     with single_threaded_blas():
         measured = [*predictors, *model.responses]
         points = Space.of(Balance.JOINT, measured, table.profiles, table.n_rows).points(table)
@@ -67,6 +73,16 @@ def build_report(prepared: Prepared, labels: Array, parts: Sequence[str]) -> Rep
         _path=model.selection.path if model.can_be_fitted else (),
         _new_frame=prepared.frame.new,
     )
+
+
+def _find_leaks(prepared: Prepared, labels: Array, parts: Sequence[str]) -> list[str]:
+    roles, source = prepared.roles, prepared.source
+    tables = mark_copies(read_keys(source.tables, roles, {}, parts), source.mover, roles, "auto")[0]
+    buckets = Pieces(Bucket.of(tables.only(), 0, roles))
+    tally = tally_of(buckets, Pieces(labels), len(parts))
+    found = audit(buckets, Pieces(labels), tally, source.mover)
+    unseen = notes.unseen_levels(roles.levels(source.profiles), tally.levels[:, 0])
+    return notes.leaks(found, roles, parts) + notes.describe_unseen(unseen)
 
 
 def _match(train: Array, test: Array) -> float:

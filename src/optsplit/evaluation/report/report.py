@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from optsplit.common import plots
+from optsplit import plots
 from optsplit.common.arrays import Array
 from optsplit.common.files import written_whole
 from optsplit.evaluation.report import page
