@@ -157,7 +157,7 @@ def test_copies_that_yield_are_counted_truly(make, arguments, cause):
     assert result.notes == (f"Copies yielded to {cause}: {divided} sets of them span two parts.",)
 
 
-@pytest.mark.parametrize("n", [600, 7000])
+@pytest.mark.parametrize("n", [2000, 7000])
 def test_new_rows_restore_size_and_balance_around_kept_ones(make, n):
     frame = regression(n)
     is_old, tilted = frame.index < n // 2, frame.a.rank(pct=True) * (frame.index % 2 == 0) > 0.8

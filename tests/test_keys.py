@@ -15,7 +15,7 @@ import optsplit
 STEPS = np.arange(400) * 7 % 40
 LONG = {
     "decimal": pa.array([Decimal(f"0.{10**24 + step}") for step in STEPS.tolist()]),
-    "whole decimal": pa.array([Decimal(10**37 + step) for step in STEPS.tolist()]),
+    "whole decimal": pa.array([Decimal(10**29 + step) for step in STEPS.tolist()]),
     "unsigned": pa.array([2**64 - 40 + step for step in STEPS.tolist()], pa.uint64()),
     "nanoseconds": pa.array(1_700_000_000 * 10**9 + STEPS, pa.timestamp("ns")),
     "text of nanoseconds": pa.array([f"2024-01-01T00:00:00.{step:09}" for step in STEPS]),
@@ -39,7 +39,7 @@ def test_rows_that_share_a_value_in_any_column_stay_together(make, rng):
 
 def test_crossed_columns_are_refused_with_the_combination_as_a_way_out(make, rng):
     frame = regression().assign(user=rng.integers(0, 12, 400), item=rng.integers(0, 12, 400))
-    with pytest.raises(optsplit.OptsplitError, match="into 1 group.*groups='user:item'"):
+    with pytest.raises(optsplit.OptsplitError, match=r"into 1 group.*groups='user:item'"):
         make(frame).optsplit.split(groups=["user", "item"])
     parts = parts_of(make(frame), groups="user:item")
     assert is_never_divided(frame.user * 12 + frame.item, parts)

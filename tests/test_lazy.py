@@ -69,10 +69,11 @@ def test_unused_columns_are_not_read_without_ties():
         pytest.param(lambda rows: pl.concat([rows, rows[:1]]), id="a row twice"),
     ],
 )
-def test_a_source_that_changed_is_an_error_and_not_lost_rows(frame, change, tmp_path):
-    frame.write_parquet(tmp_path / "in.parquet")
-    train, _ = pl.scan_parquet(tmp_path / "in.parquet").optsplit.split("y ~ a")
-    change(frame).write_parquet(tmp_path / "in.parquet")
+def test_a_source_that_changed_is_an_error_and_not_lost_rows(frame, change):
+    steps = [lambda rows: rows]
+    query = frame.lazy().map_batches(lambda rows: steps[-1](rows), projection_pushdown=False)
+    train, _ = query.optsplit.split("y ~ a")
+    steps.append(change)
     with pytest.raises((optsplit.OptsplitError, pl.exceptions.PolarsError), match="other rows"):
         train.collect()
 

@@ -97,7 +97,8 @@ def test_compare_gives_the_binomial_error_of_an_accuracy():
 
 
 @pytest.mark.parametrize(
-    ("scoring", "message"), [("r3", "Did you mean 'r2'"), (r2_score, "make_scorer"), (7, "=7 is")]
+    ("scoring", "message"),
+    [("acuracy", "Did you mean 'accuracy'"), (r2_score, "make_scorer"), (7, "=7 is")],
 )
 def test_what_is_not_a_scorer_is_refused(scoring, message):
     with pytest.raises(optsplit.OptsplitError, match=message):

@@ -80,11 +80,16 @@ def what_yielded(
             "Rows later than a kept test row cannot train, so test grows with the table. To roll "
             "it forward, clear the labels that are not 'train', or leave keep out."
         )
+    # Without classes, what is shared out of a response is whether it is missing.
+    titles = {
+        "strata": "Strata",
+        "classes": "Class" if len(tally.class_units) else "Missing-response",
+    }
     for name, off in audit.proportions.items():
-        if off > 1 + 1e-9:
-            title, cause = "Strata" if name == "strata" else "Class", yielded_to()
+        if off > 1 + 1e-9 and not (unanswered and name == "classes"):
             notes.append(
-                f"{title} proportions yielded to {cause}: they are off by up to {off:,.1f} rows."
+                f"{titles[name]} proportions yielded to {yielded_to()}: they are off by up to "
+                f"{off:,.1f} rows."
             )
     return notes
 
