@@ -92,8 +92,8 @@ class Census:
 
     def margins(self) -> dict[str, Array]:
         """Dense codes for each margin that has more than one value."""
-        codes = zip(MARGINS, map(dense_codes, self.keys.T), strict=True)
-        return {name: each for name, each in codes if each.any()}
+        keys = zip(MARGINS, self.keys.T, strict=True)
+        return {name: dense_codes(each) for name, each in keys if (each != each[0]).any()}
 
 
 @dataclass(frozen=True)

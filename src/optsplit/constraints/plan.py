@@ -144,6 +144,8 @@ def _strata(margins: Sequence[Array], rows: Array) -> Array:
 
 def _hand_out(table: Array, strata: Array, free: Array, rng: np.random.Generator) -> Array:
     """Divide each stratum's quotas among its entries, in proportion to their `free` rows."""
+    if len(strata) == len(table):
+        return table[strata]
     order, owed = stable_order(strata), np.zeros((len(strata), table.shape[1]), np.int64)
     strata, left = strata[order], free[order]
     for part in range(table.shape[1]):  # a systematic sample of the rows that are left

@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import operator
 import pickle
+import shutil
 import tempfile
+import weakref
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -34,10 +36,10 @@ class Partitions(Pieces[Value]):
         self,
         inputs: Sequence[Sequence[Any]],
         build: Callable[..., Value] = lambda value: value,
-        folders: Sequence[object] = (),
+        folders: Sequence[_Folder] = (),
     ) -> None:
         self.inputs, self.build = inputs, build
-        self.folders = folders  # of held values; each is removed when nothing refers to it
+        self.folders = folders  # of the held values among the inputs
 
     @property
     def numbers(self) -> range:
@@ -66,10 +68,8 @@ class Partitions(Pieces[Value]):
         """A cluster spills what it holds. The other schedulers would not, so they use a folder."""
         if hasattr(getattr(dask.base.get_scheduler(), "__self__", None), "scheduler_info"):
             return Partitions([dask.persist(*self.delayed())])
-        folder = tempfile.TemporaryDirectory(
-            prefix="optsplit", dir=dask.config.get("temporary-directory")
-        )
-        paths = [Path(folder.name, str(number)) for number in self.numbers]
+        folder = _Folder()
+        paths = [folder.path / str(number) for number in self.numbers]
         self.map(lambda value, path: path.write_bytes(pickle.dumps(value)), paths).collect()
         return Partitions([paths], lambda path: pickle.loads(path.read_bytes()), [folder])
 
@@ -90,6 +90,14 @@ class Partitions(Pieces[Value]):
     def taking(self, numbers: Sequence[int]) -> Partitions[Value]:
         inputs = [[entries[number] for number in numbers] for entries in self.inputs]
         return Partitions(inputs, self.build, self.folders)
+
+
+class _Folder:
+    """A private folder, removed when nothing refers to it any more."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp("-optsplit", dir=dask.config.get("temporary-directory")))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 class _Opaque:

@@ -18,6 +18,8 @@ class PandasFrame(Frame):
     def __init__(self, native: pd.DataFrame) -> None:
         self.header = Header(list(native.columns), native.index.names)
         self.native = native.copy(deep=False)
+        self._by_position = native.copy(deep=False)  # three times as fast to read as iloc
+        self._by_position.columns = pd.RangeIndex(native.shape[1])
 
     @property
     def n_rows(self) -> int:
@@ -25,7 +27,7 @@ class PandasFrame(Frame):
 
     def read(self, key: str, rows: Array | None = None) -> Column:
         if key in self.header.keys:
-            series = self.native.iloc[:, self.header.keys[key]]
+            series = self._by_position[self.header.keys[key]]
         else:
             series = pd.Series(self.native.index.get_level_values(self.header.index_keys[key]))
         return read_series(series if rows is None else series.take(rows), rows is not None)

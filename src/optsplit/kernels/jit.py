@@ -30,3 +30,8 @@ def kernel(function: Function) -> Function:
 def summing_kernel(function: Function) -> Function:
     """Compile with sums in any order, which lets them vectorise."""
     return _compile(function, fastmath={"contract", "nnan", "nsz", "reassoc"})
+
+
+def inlined(function: Function) -> Function:
+    """A piece of a kernel's inner loop, compiled into it: a call would count references."""
+    return _compile(function, inline="always")

@@ -18,7 +18,7 @@ the rows keep their equal chances.
 import numpy as np
 
 from optsplit.common.arrays import Array
-from optsplit.kernels.jit import kernel
+from optsplit.kernels.jit import inlined, kernel
 
 INDEX_BITS = 13  # a gain and its row share one int32, so one vector maximum finds both
 MAX_LEAF = 1 << INDEX_BITS
@@ -64,7 +64,7 @@ def fold_potentials(distances: Array, folds: Array, fold_count: int) -> Array:
     return potentials
 
 
-@kernel
+@inlined
 def _rank_folds(potentials: Array, row: int, home: int, favourites: Array) -> None:
     """Fill `favourites` (2 x FAVOURITES + 1) with the row's best other folds, and its gains there.
 
@@ -85,7 +85,7 @@ def _rank_folds(potentials: Array, row: int, home: int, favourites: Array) -> No
         favourites[0, rank], favourites[1, rank] = fold, gain
 
 
-@kernel
+@inlined
 def _best_partner(
     favourites: Array, distances: Array, at_home: Array, own: Array, folds: Array, noise: Array
 ) -> int:
@@ -113,7 +113,7 @@ def _best_partner(
     return int(best & (MAX_LEAF - 1)) if best >= MAX_LEAF else -1
 
 
-@kernel
+@inlined
 def _swap(distances: Array, potentials: Array, folds: Array, own: Array, i: int, j: int) -> None:
     """Exchange the folds of rows i and j. `own` has each row's potential in its own fold."""
     home, away = folds[i], folds[j]
