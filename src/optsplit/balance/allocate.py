@@ -20,8 +20,8 @@ from optsplit.balance.space import Balance
 from optsplit.balance.units import Losses, Units, merge_copies, merge_groups
 from optsplit.common.arrays import Array, dense_codes, sum_by
 from optsplit.constraints.bucket import Bucket, spread
-from optsplit.constraints.keys import FREE
-from optsplit.constraints.plan import TRAIN, Share
+from optsplit.constraints.keys import FREE, TRAIN
+from optsplit.constraints.plan import Share
 from optsplit.constraints.sizes import Pool, meet_size
 
 

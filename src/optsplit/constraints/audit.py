@@ -24,7 +24,7 @@ class Tally:
     answered: Array  # parts: the rows that count towards the sizes
     levels: Array  # levels x parts, numbered through all the categories
     class_units: Array  # the class responses' levels: the units that hold each
-    kept: int
+    kept: Array  # parts: the rows that came with their label
     untimed: int
     groups: int
     divided_groups: int
@@ -42,14 +42,15 @@ class Tally:
                 once = codes if units is None else codes[first_rows(dense_codes(units, codes))]
                 class_units.append(np.bincount(once, minlength=width)[1:])
         sizes = np.bincount(labels, minlength=n_parts)
+        answered = (
+            np.bincount(labels[keys["is_answered"]], None, n_parts) if "time" in keys else sizes
+        )
         return cls(
             sizes,
-            np.bincount(labels[keys["is_answered"]], minlength=n_parts)
-            if "time" in keys
-            else sizes,
+            answered,
             np.vstack(levels),
             np.concatenate(class_units),
-            kept=int(np.count_nonzero(keys["kept"] != FREE)) if "kept" in keys else 0,
+            kept=np.bincount(keys.get("kept", labels[:0]) - FREE, minlength=n_parts + 1)[1:],
             untimed=int(np.count_nonzero(keys["time"] == -np.inf)) if "time" in keys else 0,
             groups=0 if bucket.groups is None else int(bucket.groups.max()) + 1,
             divided_groups=0 if bucket.groups is None else _count_divided(bucket.groups, labels),

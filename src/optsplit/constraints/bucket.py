@@ -6,7 +6,7 @@ to it. A combination is a stratum and a class that occur together.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -141,6 +141,14 @@ class Bucket:
     @property
     def unit_of_row(self) -> Array:
         return np.arange(self.n_rows) if self.units is None else self.units
+
+    def levels(self, rows: Array | slice) -> Iterator[Array]:
+        """Each category's codes, numbered on from the last one's. -1 is missing."""
+        start = 0
+        for column in self.categories.values():
+            assert column.levels is not None
+            yield np.where(column.values[rows] < 0, -1, start + column.values[rows])
+            start += len(column.levels)
 
     def census(self, labels: Array, n_parts: int) -> Census:
         shape = (len(self._census.bucket), n_parts + 1)

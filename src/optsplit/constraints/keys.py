@@ -27,7 +27,7 @@ from optsplit.frames.pieces import Pieces
 from optsplit.frames.table import Table
 from optsplit.model.roles import Roles
 
-FREE = -1
+FREE, TRAIN = -1, 0
 
 
 def read_keys(

@@ -13,7 +13,7 @@ from optsplit.constraints.audit import Audit
 from optsplit.constraints.bucket import COMBINE_GROUPS
 from optsplit.model.roles import Roles
 
-CLASSES = "the classes that a part must hold"
+CLASSES = "rare classes"
 FEW_GROUPS = 20  # fewer linked groups than this are seldom what the user meant
 
 
@@ -35,7 +35,7 @@ def what_yielded(
     tally, copies, is_timed = audit.tally, audit.copies, bool(roles.constraints["time"])
     n_rows, has_groups = int(tally.sizes.sum()), bool(roles.groupings)
     is_binding = {
-        "keep": tally.kept > 0,
+        "keep": tally.kept.any(),
         "groups": 0 < tally.groups < n_rows,
         "time": is_timed,
         "copies": tally.units < (tally.groups if has_groups else n_rows),
@@ -75,7 +75,7 @@ def what_yielded(
     if misses_sizes:
         target = " : ".join(f"{count:,}" for count in wanted)
         notes.append(f"Sizes yielded to {yielded_to()}: the target was {target} rows.")
-    if is_timed and tally.kept and tally.answered[1:].sum() > sum(wanted[1:]):
+    if is_timed and tally.kept[1:].any() and tally.answered[1:].sum() > sum(wanted[1:]):
         notes.append(
             "Rows later than a kept test row cannot train, so test grows with the table. To roll "
             "it forward, clear the labels that are not 'train', or leave keep out."

@@ -10,11 +10,11 @@ import numpy as np
 from optsplit.common.arrays import Array, dense_codes, first_rows, stable_order, sum_by
 from optsplit.constraints import quotas
 from optsplit.constraints.bucket import MARGINS, Bucket, Census
+from optsplit.constraints.keys import TRAIN
 from optsplit.constraints.margins import loosen
 from optsplit.constraints.offers import Moves, Offer
 from optsplit.frames.pieces import Pieces, stacked
 
-TRAIN = 0
 MIXED_SHARE = 0.02  # groups mix a margin if more of the rows differ from their group's first
 FEW_VALUES = 32  # of a margin, so that each can be looked after under groups
 

@@ -5,24 +5,21 @@ Levels are numbered here through all the categories, the class responses' first.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from optsplit.common.arrays import Array, dense_codes, first_rows, places_in_runs, shuffled_by
+from optsplit.common.arrays import Array, dense_codes
 from optsplit.constraints.audit import Tally
 from optsplit.constraints.bucket import Bucket
-from optsplit.constraints.keys import FREE
-from optsplit.constraints.offers import Moves, Offer
-from optsplit.constraints.plan import FEW_VALUES, TRAIN
+from optsplit.constraints.keys import TRAIN
+from optsplit.constraints.offers import Candidates, Moves
+from optsplit.constraints.plan import FEW_VALUES
 from optsplit.constraints.sizes import Pool, meet_size
-from optsplit.frames.pieces import Pieces, stacked
+from optsplit.frames.pieces import Pieces
 
 MOVED_SHARE = 0.01  # of a part may go to train for its levels; more would flatter the model
 OFFERED, FEWEST_OFFERED = 4096, 64  # units of each part: by all the buckets, and by any one
-PARTNERS = 8  # offered for each unit that may have to move
 
 
 def settle(
@@ -43,12 +40,13 @@ def settle(
     is_owed = np.zeros(tally.levels.shape, bool)  # levels x parts
     is_owed[:, TRAIN] = trains_all & tally.levels.any(axis=1)
     if tally.has_units and len(tally.class_units) <= FEW_VALUES:
-        is_owed[is_class] |= np.outer(tally.class_units, totals + 1) >= totals.sum()
+        shares = (totals + 1) / totals.sum()  # the 1 allows for the sizes' rounding
+        is_owed[is_class] |= np.outer(tally.class_units, shares) >= 1 - 1e-12
     is_lacking = (is_owed & (tally.levels == 0)).any(axis=1)
     if not is_lacking.any() and (tally.sizes == totals).all():
         return None, False
     count, seed = max(OFFERED // len(buckets.numbers), FEWEST_OFFERED), int(rng.integers(2**62))
-    offer = partial(_Offered.of, is_lacking=is_lacking, count=count, seed=seed)
+    offer = partial(Candidates.of, is_lacking=is_lacking, count=count, seed=seed)
     offered = buckets.map(offer, points, labels).merged()
     settlement = _Settlement(offered, tally, is_owed, rng)
     settlement.meet_sizes(totals, spares_holders=False)
@@ -61,76 +59,15 @@ def settle(
     return offered.offer.moves(settlement.labels), moves_classes
 
 
-@dataclass(frozen=True)
-class _Offered:
-    offer: Offer
-    points: Array  # units x coordinates: the mean of each one's rows
-    levels: Any  # sparse, units x levels: each one's rows
-
-    @classmethod
-    def of(
-        cls, bucket: Bucket, points: Array, labels: Array, is_lacking: Array, count: int, seed: int
-    ) -> _Offered:
-        """`count` free units of each part, one of each size, and those with a level lacking."""
-        from scipy import sparse
-
-        unit_of_row, rng = bucket.unit_of_row, np.random.default_rng([seed, bucket.number])
-        first, sizes = first_rows(unit_of_row), np.bincount(unit_of_row)
-        levels = [np.zeros((0, bucket.n_rows), int)]  # categories x rows; -1 is missing
-        start = 0
-        for column in bucket.categories.values():
-            levels.append(np.where(column.missing, -1, start + column.values)[None])
-            start += len(column.levels)  # type: ignore[arg-type]
-        codes = np.vstack(levels)
-        is_needed = np.bincount(unit_of_row, np.append(is_lacking, False)[codes].any(axis=0)) > 0
-        parts = np.where(bucket.kept == FREE, labels + 1, 0)[first]  # 0 is not on offer
-        like = dense_codes(sizes, bucket.combinations[first])
-        partners = PARTNERS * np.bincount(like, is_needed)[like] * (parts == 1 + TRAIN)
-        is_chosen = is_needed | (_random_rank(parts, rng) < count)
-        is_chosen |= _random_rank(dense_codes(parts, like), rng) < partners
-        is_chosen |= _random_rank(dense_codes(parts, sizes), rng) == 0
-        offer = Offer.of(bucket, np.flatnonzero(is_chosen), labels)
-
-        place = np.full(len(first), -1)
-        place[offer.unit] = np.arange(len(offer.unit))
-        rows = np.flatnonzero(place[unit_of_row] >= 0)
-        owners, codes = place[unit_of_row[rows]], codes[:, rows]
-        entries = (1 / offer.sizes[owners], (owners, np.arange(len(rows))))
-        means = sparse.csr_array(entries, (len(offer.unit), len(rows))) @ points[rows]
-        held = (np.broadcast_to(owners, codes.shape)[codes >= 0], codes[codes >= 0])
-        counts = sparse.csr_array((np.ones(len(held[0])), held), (len(offer.unit), start))
-        return cls(offer, means, counts)
-
-    def __add__(self, other: _Offered) -> _Offered:
-        from scipy import sparse
-
-        levels = sparse.vstack([self.levels, other.levels], format="csr")
-        return _Offered(
-            stacked(self.offer, other.offer), np.vstack([self.points, other.points]), levels
-        )
-
-
-def _random_rank(codes: Array, rng: np.random.Generator) -> Array:
-    """For each entry, its place in a random order of those with the same code."""
-    order, ranks = shuffled_by(codes, rng), np.empty(len(codes), int)
-    ranks[order] = places_in_runs(codes[order])
-    return ranks
-
-
 class _Settlement:
     """Changes the `labels` of the offered units. All other rows stay where they are."""
 
     def __init__(
-        self, offered: _Offered, tally: Tally, is_owed: Array, rng: np.random.Generator
+        self, offered: Candidates, tally: Tally, is_owed: Array, rng: np.random.Generator
     ) -> None:
         offer = offered.offer
         self.pool = Pool(offer.sizes, dense_codes(*offer.keys.T), offered.points)
-        self.labels, self.levels, self.is_owed, self.rng = (
-            offer.labels.copy(),
-            offered.levels,
-            is_owed,
-            rng,
-        )
+        self.labels, self.levels, self.rng = offer.labels.copy(), offered.levels, rng
         self.parts = range(len(tally.sizes))
         self.other_rows = tally.sizes - np.bincount(self.labels, offer.sizes, len(self.parts))
         on_offer = [self.levels.T @ (self.labels == part) for part in self.parts]
@@ -184,10 +121,9 @@ class _Settlement:
     def bring_levels(self, is_level: Array) -> None:
         """Bring train the predictors' levels that it lacks, from parts where few rows have them."""
         is_lacking = self._lacking(TRAIN) & is_level
-        affected = np.bincount(self.labels, self.pool.sizes * (self.levels @ is_lacking > 0))
-        is_cheap = (
-            affected <= np.maximum(1, MOVED_SHARE * self._sizes(self.labels))[: len(affected)]
-        )
+        rows = self.pool.sizes * (self.levels @ is_lacking > 0)
+        affected = np.bincount(self.labels, rows, len(self.parts))
+        is_cheap = affected <= np.maximum(1, MOVED_SHARE * self._sizes(self.labels))
         needed = self._smallest_with(is_lacking, is_cheap[self.labels] & self._spare())
         self._swap_into(TRAIN, needed, is_required=False)
 
