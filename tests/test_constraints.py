@@ -135,7 +135,8 @@ def test_a_table_with_ordinary_repeats_gets_one_verdict_on_its_copies(make, n_co
     assert n_copies or not result.notes
 
 
-def test_a_crowd_of_equal_rows_stays_together_when_asked(make):
+def test_a_crowd_of_equal_rows_stays_together_when_asked(make, monkeypatch):
+    monkeypatch.setattr("optsplit.distributed.moving.BUCKET_CELLS", 1000)  # the crowd fills ten
     frame = regression(4000)
     frame.iloc[np.arange(4000) % 5 < 3] = 0.0
     result = make(frame).optsplit.split(test_size=0.2, duplicates="together")

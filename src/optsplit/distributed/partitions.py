@@ -65,8 +65,9 @@ class Partitions(Pieces[Value]):
         return [call(shared, *entries) for entries in zip(*self.inputs, strict=True)]
 
     def hold(self) -> Partitions[Value]:
-        """A cluster spills what it holds. The other schedulers would not, so they use a folder."""
-        if hasattr(getattr(dask.base.get_scheduler(), "__self__", None), "scheduler_info"):
+        """A cluster spills what it holds. Dask's local schedulers would not, and use a folder."""
+        scheduler = dask.base.get_scheduler()
+        if not getattr(scheduler, "__module__", "dask.").startswith("dask."):
             return Partitions([dask.persist(*self.delayed())])
         folder = _Folder()
         paths = [folder.path / str(number) for number in self.numbers]
