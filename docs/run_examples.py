@@ -9,14 +9,16 @@ import doctest
 import importlib
 import io
 import os
+import pkgutil
 import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import optsplit
+
 ROOT = Path(__file__).resolve().parents[1]
-MODULES = ("api", "balance.energy", "model.ratio", "sklearn", "theory")
 
 
 def run_page(page, runner):
@@ -43,8 +45,10 @@ if __name__ == "__main__":
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             count += run_page(page, runner)
-    for name in MODULES:
-        for test in doctest.DocTestFinder().find(importlib.import_module(f"optsplit.{name}")):
+    for module in pkgutil.walk_packages(optsplit.__path__, "optsplit."):
+        if module.name == "optsplit.__main__":  # importing it runs the command line
+            continue
+        for test in doctest.DocTestFinder().find(importlib.import_module(module.name)):
             runner.run(test)
     print(f"Ran {count} blocks and {runner.tries} checked statements; {runner.failures} failed.")
     sys.exit(runner.failures > 0)
