@@ -15,7 +15,6 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-import dask
 import dask.dataframe as dd
 import numpy as np
 from common import heading, normal, row, with_response
@@ -23,9 +22,6 @@ from distributed import Client, LocalCluster
 
 FILE_ROWS = 125_000
 TIGHT_MEMORY = 1_200_000_000
-# Dask's default makes glibc hand every array back to the system, and page faults then dominate.
-ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 1 << 26, "MALLOC_MMAP_THRESHOLD_": 1 << 24}
-ALLOCATOR["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # its own pool holds on to freed memory
 
 
 def write(folder, rows, carried=0):
@@ -104,7 +100,6 @@ def large(folder):
 
 
 if __name__ == "__main__":
-    dask.config.set({f"distributed.nanny.pre-spawn-environ.{k}": v for k, v in ALLOCATOR.items()})
     for step in sys.argv[1:] or ["growth", "killed", "large"]:
         with tempfile.TemporaryDirectory() as scratch:
             {"growth": growth, "killed": killed, "large": large}[step](Path(scratch))
