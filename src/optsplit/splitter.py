@@ -54,7 +54,7 @@ class Splitter:
         pose = partial(_pose, self.space.balance, roles, options.degree, has_panel, learner)
         self.problems = tables.map(pose, self.points, self.buckets)
         self.options, self.roles, self.mover = options, roles, source.mover
-        self.frame, self.order = prepared.frame, prepared.order
+        self.frame, self.order, self.workers = prepared.frame, prepared.order, prepared.workers
         self.responses, self.levels = prepared.model.responses, roles.levels(source.profiles)
         self.rng = options.generator()
 
@@ -104,8 +104,7 @@ class Splitter:
             trains_classes=trains_all,
             holds_combinations=self.space.balance is Balance.JOINT,
         )
-        workers = Workers() if self.frame.is_distributed else self.options.workers
-        step = partial(_allocate, workers, int(rng.integers(2**62)))
+        step = partial(_allocate, self.workers, int(rng.integers(2**62)))
         labels = self.problems.map(step, buckets, plan.fixed, plan.shares).hold()
         tally = tally_of(buckets, labels, len(sizes))
         moves, for_class = settle(buckets, self.points, labels, tally, plan.totals, trains_all, rng)

@@ -63,9 +63,14 @@ def linked_sets(first: Array, second: Array, count: int) -> Array:
     return csgraph.connected_components(graph, directed=False)[1]
 
 
+def is_run_start(values: Array) -> Array:
+    """Mask the first of each run of equal values."""
+    return np.append(True, values[1:] != values[:-1])
+
+
 def places_in_runs(values: Array) -> Array:
     """For each value, how many equal ones come directly before it."""
-    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))
+    starts = np.flatnonzero(is_run_start(values))
     return np.arange(len(values)) - np.repeat(starts, np.diff(starts, append=len(values)))
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from optsplit.common import limits
 from optsplit.common.arrays import Array, cross_count, dense_codes, first_rows
@@ -37,7 +38,7 @@ def gather(
         buckets, has_copies = mark_copies(tables, mover, roles, duplicates)
         if is_timed or not has_copies:
             return buckets
-        n_sets = buckets.map(lambda table: len(first_rows(dense_codes(table.keys["copies"]))))
+        n_sets = buckets.map(lambda table: len(pd.unique(table.keys["copies"])))
         if n_sets.merged() < n_parts:
             return buckets
         return buckets.map(lambda table: table.with_keys(units=table.keys["copies"]))

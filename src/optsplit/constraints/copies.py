@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from optsplit.common.arrays import Array, dense_codes
+from optsplit.common.arrays import Array, dense_codes, is_run_start
 from optsplit.constraints.near_copies import near_copy_keys, near_copy_radius, probe, shuffle_column
 from optsplit.frames.column import Column
 from optsplit.frames.ordering import hash_rows
@@ -57,7 +57,7 @@ def _judge_equal_rows(
     """Whether any rows are equal, whether they are copies, and whether the table is discrete."""
 
     def count(table: Table) -> Array:
-        is_first = np.append(True, table.keys["hash"][1:] != table.keys["hash"][:-1])
+        is_first = is_run_start(table.keys["hash"])
         is_single = is_first & np.append(is_first[1:], True)
         return np.array([table.n_rows, np.count_nonzero(is_first), np.count_nonzero(is_single)])
 

@@ -7,7 +7,14 @@ import itertools
 import numpy as np
 
 from optsplit import kernels
-from optsplit.common.arrays import Array, count_distinct, first_rows, linked_sets, spans
+from optsplit.common.arrays import (
+    Array,
+    count_distinct,
+    first_rows,
+    is_run_start,
+    linked_sets,
+    spans,
+)
 from optsplit.common.workers import Workers
 from optsplit.frames.column import Column
 from optsplit.frames.table import Table
@@ -31,8 +38,7 @@ def shuffle_column(values: Array, position: int, permutation: Array) -> Array:
 
 def _distinct_points(table: Table, encoding: Encoding) -> tuple[Array, Array]:
     """The points of the distinct rows, and a mask of those rows."""
-    hashes, points = table.keys["hash"], encoding.of_table(table)
-    is_first = np.append(True, hashes[1:] != hashes[:-1])
+    points, is_first = encoding.of_table(table), is_run_start(table.keys["hash"])
     return points if is_first.all() else points[is_first], is_first
 
 

@@ -75,7 +75,8 @@ class _Timeline:
         kept = [np.sort(times[mask]) for mask in masks[1:]]
         if bucket.groups is None:
             return cls(np.unique(times), counted, kept, times[:0], times[:0])
-        firsts, lasts = (times[first_rows(bucket.groups)] for _ in range(2))
+        firsts = times[first_rows(bucket.groups)]
+        lasts = firsts.copy()
         np.minimum.at(firsts, bucket.groups, times)
         np.maximum.at(lasts, bucket.groups, times)
         return cls(np.unique(firsts), counted, kept, np.sort(firsts), np.sort(lasts))

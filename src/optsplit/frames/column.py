@@ -61,7 +61,7 @@ class Column:
         if self.levels is not None:
             return self
         codes, levels = pd.factorize(self.values + 0.0)
-        return category(codes, (f"{level!r}".removesuffix(".0") for level in levels.tolist()))
+        return category(codes, number_levels(levels))
 
     def with_levels(self, levels: Array) -> Column:
         """The same values, coded by a superset of the levels."""
@@ -88,6 +88,11 @@ Columns: TypeAlias = Mapping[str, Column]
 
 def take(columns: Columns, rows: Array | slice) -> dict[str, Column]:
     return {name: column[rows] for name, column in columns.items()}
+
+
+def number_levels(numbers: Array) -> Array:
+    """The floats as a category's levels, in which 2.0 is "2"."""
+    return np.array([f"{number!r}".removesuffix(".0") for number in numbers.tolist()], object)
 
 
 def category(codes: Array, levels: Iterable[object], ranks: Array | None = None) -> Column:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from optsplit.common import limits
-from optsplit.common.arrays import Array, scramble
+from optsplit.common.arrays import Array, is_run_start, scramble
 from optsplit.frames.column import Column, Columns, Kind
 
 SKETCH = 2048
@@ -183,4 +183,4 @@ def _moments(values: Array, low: float, high: float) -> tuple[float, float]:
 
 def _smallest(hashes: Array) -> Array:
     hashes = np.sort(hashes)
-    return hashes[np.append(True, hashes[1:] != hashes[:-1])][:SKETCH]
+    return hashes[is_run_start(hashes)][:SKETCH]

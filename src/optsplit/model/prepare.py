@@ -33,6 +33,7 @@ class Prepared:
     source: Source
     model: Model
     order: RowOrder
+    workers: Workers  # for one piece: a single thread on Dask, which has its own workers
 
     @property
     def table(self) -> Table:
@@ -49,7 +50,7 @@ def prepare(frame: Frame, options: Options, n_parts: int) -> Prepared:
     require_rows(first.n_rows, n_parts)
     roles = request.assign(first.profiles)
     roles = replace(roles, in_use=_by_content(roles.in_use, first.profiles, readers))
-    tie_breakers = dict.fromkeys([*frame.header.keys, *roles.constraint_keys]).keys() - roles.in_use
+    tie_breakers = {*frame.header.keys, *roles.constraint_keys} - set(roles.in_use)
     order = RowOrder(levels_of(first.profiles, roles.in_use), sorted(tie_breakers))
     held = readers.map(lambda reader: reader.sorted(roles, order)).hold()
     # Profiled again, because even the last bit of a mean must not depend on the input's order.
@@ -60,7 +61,7 @@ def prepare(frame: Frame, options: Options, n_parts: int) -> Prepared:
     mover = frame.mover(second.n_rows, profiles, roles.in_use, roles.response_keys)
     source = Source(tables, profiles, second.n_rows, mover)
     order = replace(order, checksums=second.checksums)
-    return Prepared(frame, options, roles, source, Model(source, roles, options), order)
+    return Prepared(frame, options, roles, source, Model(source, roles, options), order, workers)
 
 
 def _refuse_what_needs_all_rows(request: Request, options: Options) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
-from optsplit.frames.column import Column, Columns
+from optsplit.frames.column import Column, Columns, number_levels
 from optsplit.frames.frame import Header
 from optsplit.frames.profile import Profile
 from optsplit.frames.table import Table
@@ -81,9 +81,7 @@ class Roles:
                 found[name] = levels
             elif name in classes:  # of at most two numbers
                 ends = np.unique([profiles[name].low, profiles[name].high])
-                found[name] = np.array(
-                    [f"{end!r}".removesuffix(".0") for end in ends.tolist()], object
-                )
+                found[name] = number_levels(ends)
         return found
 
     def categories(self, table: Table) -> dict[str, Column]:
