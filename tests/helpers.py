@@ -59,6 +59,15 @@ def twice_measured(n=600, noise=0.0, seed=0):
     return (frame + jitter).assign(thing=frame.index).reset_index(drop=True)
 
 
+def sentences(n, words=25, seed=0):
+    """Of made-up words, some far commoner than others."""
+    rng = np.random.default_rng(seed)
+    letters = list("abcdefghijklmnopqrstuvwxyz")
+    vocabulary = ["".join(rng.choice(letters, rng.integers(2, 9))) for _ in range(3000)]
+    shares = 1 / np.arange(1, 3001)
+    return [" ".join(each) for each in rng.choice(vocabulary, (n, words), p=shares / shares.sum())]
+
+
 def parts_of(frame, *formula, **arguments):
     return labels_in(frame.optsplit.label(*formula, **arguments))
 

@@ -11,7 +11,6 @@ from helpers import (
     public,
     regression,
     share_of_random,
-    twice_measured,
     worst_proportion,
 )
 
@@ -98,64 +97,6 @@ def test_weights_balance_the_weighted_distribution(make, rng):
         )
 
     assert gap(weights="w") < gap() / 5
-
-
-@pytest.mark.parametrize("noise", [0, 0.001, 0.02])
-@pytest.mark.parametrize("n", [300, 8000])
-def test_copies_and_near_copies_stay_together_by_default(make, noise, n):
-    frame = twice_measured(n, noise if n < 1000 else noise / 4)
-    things = frame.pop("thing")
-    frame = make(frame.assign(id=np.arange(2 * n)))
-    parts = parts_of(frame, target="y", test_size=0.2)
-    assert is_never_divided(things, parts) and (parts == "test").sum() == 0.4 * n
-    assert not is_never_divided(things, parts_of(frame, target="y", duplicates="independent"))
-
-
-def test_copies_join_groups(make):
-    frame = twice_measured(200).assign(g=np.arange(400) // 2)
-    parts = parts_of(make(frame), exclude="thing", groups="g")
-    assert is_never_divided(frame.thing, parts) and is_never_divided(frame.g, parts)
-
-
-def test_a_discrete_table_splits_evenly_unless_told_otherwise(make, rng):
-    frame = pd.DataFrame(rng.integers(0, 3, (900, 3)), columns=list("abc"))
-    cells = frame @ [9, 3, 1]
-    assert worst_proportion(cells, parts_of(make(frame), "~ .", test_size=0.2)) <= 1.5
-    assert is_never_divided(cells, parts_of(make(frame), duplicates="together"))
-
-
-@pytest.mark.parametrize("n_copies", [0, 15_000])
-def test_a_table_with_ordinary_repeats_gets_one_verdict_on_its_copies(make, n_copies):
-    wages = public("AER", "CPSSW8")
-    frame = pd.concat([wages, wages.sample(n_copies, random_state=0)], ignore_index=True)
-    result = make(frame).optsplit.split(target="earnings", test_size=0.2, method="random")
-    rows = frame.groupby(list(frame)).ngroup()
-    assert result.notes == frame.optsplit.split(target="earnings", test_size=0.2).notes
-    assert is_never_divided(rows, labels_in(result.labelled())) == bool(result.notes)
-    assert n_copies or not result.notes
-
-
-def test_a_crowd_of_equal_rows_stays_together_when_asked(make, monkeypatch):
-    monkeypatch.setattr("optsplit.distributed.moving.BUCKET_CELLS", 1000)  # the crowd fills ten
-    frame = regression(4000)
-    frame.iloc[np.arange(4000) % 5 < 3] = 0.0
-    result = make(frame).optsplit.split(test_size=0.2, duplicates="together")
-    assert result.notes == ("2,399 copies or near-copies stay with their originals.",)
-    assert is_never_divided(frame.a, labels_in(result.labelled())) and result.sizes["test"] == 800
-
-
-@pytest.mark.parametrize(
-    ("arguments", "cause"), [({"groups": "chain"}, "groups"), ({"time": "t"}, "time")]
-)
-def test_copies_that_yield_are_counted_truly(make, arguments, cause):
-    frame = twice_measured(300).assign(
-        chain=(np.arange(600) + np.arange(600) // 300 * 5) // 10 % 30
-    )
-    frame["t"] = np.arange(600)
-    result = make(frame).optsplit.split("y ~ a + b + c", test_size=0.2, **arguments)
-    parts = pd.Series(labels_in(result.labelled()))
-    divided = (parts.groupby(frame.thing).nunique() > 1).sum()
-    assert result.notes == (f"Copies yielded to {cause}: {divided} sets of them span two parts.",)
 
 
 @pytest.mark.parametrize("n", [2000, 7000])

@@ -111,9 +111,12 @@ def test_a_grouped_mean_whose_last_bits_vary_gives_whole_disjoint_parts():
 @pytest.mark.parametrize("changed", ["a", "tie_breaker"])
 def test_a_source_that_changed_is_an_error_and_not_other_labels(changed):
     frame = regression().round(0).assign(tie_breaker=regression().a, g=np.arange(400) // 5)
-    result = drifting(frame, changed).optsplit.split("y ~ a", groups="g", test_size=0.2)
+    arguments = {"groups": "g", "test_size": 0.2}
+    result = drifting(frame, changed).optsplit.split("y ~ a", duplicates="independent", **arguments)
     with pytest.raises(optsplit.OptsplitError, match="other rows"):
         result.test.compute()
+    with pytest.raises(optsplit.OptsplitError, match="other rows"):  # tied rows are read twice
+        drifting(frame, changed).optsplit.split("y ~ a", **arguments)
 
 
 def test_rows_may_come_back_in_another_order():

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import naive_energy
+from helpers import naive_energy, sentences
 from scipy.spatial.distance import cdist
 
 import optsplit
@@ -8,6 +8,7 @@ from optsplit import kernels
 from optsplit.balance.published.nearest import build_tree
 from optsplit.common.workers import Workers
 from optsplit.constraints import quotas
+from optsplit.constraints.copies.texts import min_hashes
 from optsplit.frames.ordering import _argsort
 from optsplit.geometry import leaves
 
@@ -178,3 +179,22 @@ def test_hashes_that_differ_only_in_low_bits_are_sorted(rng):
         0, 4, 3000, np.uint64
     )
     assert (_argsort(hashes, Workers(3)) == np.argsort(hashes, kind="stable")).all()
+
+
+def test_min_hashes_agree_as_often_as_shingles_overlap(rng):
+    def shingles(text):
+        packed = "".join(text.lower().split())
+        return {packed[start : start + 8] for start in range(len(packed) - 7)}
+
+    texts = sentences(400, words=40)
+    cuts = rng.integers(0, 200, len(texts))
+    edited = [
+        (other[:cut] + text[cut:]).upper().replace(" ", " \n")
+        for text, other, cut in zip(texts, texts[::-1], cuts, strict=True)
+    ]
+    hashes, is_long = min_hashes(np.array([*texts, *edited, "too short"], object), Workers())
+    pairs = [(shingles(one), shingles(other)) for one, other in zip(texts, edited, strict=True)]
+    overlaps = np.array([len(one & other) / len(one | other) for one, other in pairs])
+    errors = (hashes[:400] == hashes[400:800]).mean(axis=1) - overlaps
+    assert abs(errors.mean()) < 0.01 and errors.std() < 0.05
+    assert is_long.tolist() == [True] * 800 + [False]

@@ -144,8 +144,8 @@ class Options:
     weights: Hashable = _option(None, "Column of row weights: balance the weighted distribution.")
     duplicates: Duplicates = _option(
         "auto",
-        "Copies of a row: together, independent, or auto, which keeps them together when they "
-        "repeat far more often than chance.",
+        "auto keeps a row with its copies and near-copies; together, also with every equal row, "
+        "however common its values; independent looks for none.",
     )
     keep: Hashable = _option(
         None, "Column of earlier labels: labelled rows stay, rows with a null are placed."

@@ -42,10 +42,10 @@ def splits(prepared: Prepared) -> Iterator[Split[Any]]:
     published.check_size(n_rows, options)
     ratio = find_ratio(prepared) if options.test_size is None else None
     sizes = part_sizes(n_rows, options, ratio)
-    splitter = Splitter(prepared, len(sizes))
+    splitter = Splitter(prepared, sizes)
     del prepared  # the splitter has its points; the columns can go
     while True:
-        yield Split(*splitter.split(sizes), options, ratio)
+        yield Split(*splitter.split(), options, ratio)
 
 
 def split(frame: Frame, options: Options) -> Split[Any]:
@@ -85,9 +85,9 @@ def folds(frame: Frame, k: int, options: Options) -> list[Split[Any]]:
             f"method={options.method!r} does not make folds. Use 'support' or 'random'."
         )
     prepared = prepare(frame, options, k)
-    sizes, splitter = apportion(np.ones(k), prepared.source.n_rows).tolist(), Splitter(prepared, k)
+    splitter = Splitter(prepared, apportion(np.ones(k), prepared.source.n_rows).tolist())
     del prepared
-    return [Split(*each, options, None) for each in splitter.fold(sizes)]
+    return [Split(*each, options, None) for each in splitter.fold()]
 
 
 def compare(

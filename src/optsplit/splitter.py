@@ -20,7 +20,7 @@ from optsplit.balance.space import Balance, Space
 from optsplit.balance.units import Losses
 from optsplit.common.arrays import Array
 from optsplit.common.workers import Workers
-from optsplit.constraints.audit import Tally, audit, tally_of
+from optsplit.constraints.audit import Tally, audit, check_usable_together, tally_of
 from optsplit.constraints.bucket import Bucket, gather
 from optsplit.constraints.keys import read_keys
 from optsplit.constraints.notes import Findings, unseen_levels, what_yielded
@@ -41,11 +41,12 @@ FEW_VALUES = 20  # whole numbers that scikit-learn's callers may well mean as cl
 class Splitter:
     """Holds what does not depend on the seed, so that many splits cost little more than one."""
 
-    def __init__(self, prepared: Prepared, n_parts: int) -> None:
+    def __init__(self, prepared: Prepared, sizes: Sequence[int]) -> None:
+        """With time, the `sizes` count the rows that have a response."""
         options, roles, source = prepared.options, prepared.roles, prepared.source
         duplicates = "independent" if options.is_published_method else options.duplicates
         tables = read_keys(source.tables, roles, _shared_out(prepared), options.parts)
-        tables = gather(tables, source.mover, roles, duplicates, n_parts)
+        tables = gather(tables, source, roles, duplicates, sizes)
         self.buckets = tables.map(partial(Bucket.of, roles=roles), tables.numbers).hold()
         self.space = _choose_space(prepared.model)
         self.points = tables.map(self.space.points)
@@ -56,27 +57,27 @@ class Splitter:
         self.options, self.roles, self.mover = options, roles, source.mover
         self.frame, self.order, self.workers = prepared.frame, prepared.order, prepared.workers
         self.responses, self.levels = prepared.model.responses, roles.levels(source.profiles)
-        self.rng = options.generator()
+        self.sizes, self.rng = sizes, options.generator()
 
-    def split(self, sizes: Sequence[int]) -> tuple[Labelled, Findings]:
-        """The next split. With time, the `sizes` count the rows that have a response."""
-        labelled, tally, notes = self._place(sizes, trains_all=True)
+    def split(self) -> tuple[Labelled, Findings]:
+        """The next split."""
+        labelled, tally, notes = self._place(trains_all=True)
         return labelled, self._findings(tally.sizes, tally.levels[:, 0], notes)
 
-    def fold(self, sizes: Sequence[int]) -> list[tuple[Labelled, Findings]]:
+    def fold(self) -> list[tuple[Labelled, Findings]]:
         """One split for each fold. Every row is tested once, so none can be promised to train."""
-        labelled, tally, notes = self._place(sizes, trains_all=False)
+        labelled, tally, notes = self._place(trains_all=False)
         trained = tally.levels.sum(axis=1, keepdims=True) - tally.levels
         return [
             (
                 labelled.testing(fold),
-                self._findings([sum(sizes) - size, size], trained[:, fold], notes),
+                self._findings([sum(self.sizes) - size, size], trained[:, fold], notes),
             )
             for fold, size in enumerate(tally.sizes)
         ]
 
-    def _place(self, sizes: Sequence[int], trains_all: bool) -> tuple[Labelled, Tally, list[str]]:
-        buckets, options, moved_classes = self.buckets, self.options, False
+    def _place(self, trains_all: bool) -> tuple[Labelled, Tally, list[str]]:
+        buckets, options, sizes, moved_classes = self.buckets, self.options, self.sizes, False
         if options.is_published_method:
             width = self.space.encoding.width_of(self.responses)
             labels = Pieces(published.split(self.points.only(), width, sizes, options, self.rng))
@@ -85,7 +86,9 @@ class Splitter:
             labels = cut_in_time(buckets, sizes, bool(self.roles.groupings))
             tally = tally_of(buckets, labels, len(sizes))
         else:
-            labels, tally, moved_classes = self._balance(sizes, trains_all)
+            labels, tally, moved_classes = self._balance(trains_all)
+            if options.duplicates == "together":
+                check_usable_together(tally, sizes)
         notes = []
         if not options.is_published_method:  # which promise nothing but the sizes
             found = audit(buckets, labels, tally, self.mover)
@@ -94,8 +97,8 @@ class Splitter:
         keys = buckets.map(lambda bucket: bucket.keys)
         return self.frame.labelled(keys, narrow, self.order), tally, notes
 
-    def _balance(self, sizes: Sequence[int], trains_all: bool) -> tuple[Pieces[Array], Tally, bool]:
-        buckets, rng = self.buckets, self.rng
+    def _balance(self, trains_all: bool) -> tuple[Pieces[Array], Tally, bool]:
+        buckets, sizes, rng = self.buckets, self.sizes, self.rng
         plan = make_plan(
             buckets,
             sizes,

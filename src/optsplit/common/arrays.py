@@ -26,9 +26,16 @@ def cross_count(
     return np.bincount(cells, by, shape[0] * shape[1]).reshape(shape).astype(np.int64)
 
 
+def is_repeated(hashes: Array) -> Array:
+    """Mask the values that occur more than once."""
+    ordered = np.sort(hashes)  # which is far faster than numbering them, where none repeats
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    return pd.Index(hashes).isin(repeated) if len(repeated) else np.zeros(len(hashes), bool)
+
+
 def first_rows(codes: Array) -> Array:
     """The position at which each of the dense codes first appears."""
-    first = np.empty(int(codes.max()) + 1, np.int64)
+    first = np.empty(int(codes.max(initial=-1)) + 1, np.int64)
     first[codes[::-1]] = np.arange(len(codes) - 1, -1, -1)
     return first
 

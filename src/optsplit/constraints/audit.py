@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from optsplit.common.arrays import Array, cross_count, dense_codes, first_rows, sum_by
-from optsplit.constraints.bucket import Bucket, Census
+from optsplit.constraints.bucket import Bucket, Census, no_usable_split
 from optsplit.constraints.keys import FREE
 from optsplit.constraints.quotas import proportional
 from optsplit.constraints.timeline import times_of
 from optsplit.frames.pieces import Pieces, by_field
 from optsplit.frames.table import Mover, Table
+
+USABLE_SHARE = 0.5  # of the rows that a part should have
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,17 @@ def audit(buckets: Pieces[Bucket], labels: Pieces[Array], tally: Tally, mover: M
     if "time" in keys:
         too_early = _count_too_early(buckets.map(times_of), labels, n_parts)
     return Audit(tally, copies, proportions, np.triu(too_early, 1) * (tally.sizes > 0)[:, None])
+
+
+def check_usable_together(tally: Tally, wanted: Sequence[int]) -> None:
+    """Refuse a split that duplicates="together" has ruined, unless groups or keep may have."""
+    if tally.groups or tally.kept.any() or not tally.has_units:
+        return
+    if len(tally.class_units) > 1 and (tally.class_units == 1).all():
+        raise no_usable_split("each class would lie whole in one part")
+    if (tally.sizes < USABLE_SHARE * np.array(wanted)).any():
+        got, asked = (" : ".join(f"{n:,}" for n in each) for each in (tally.sizes, wanted))
+        raise no_usable_split(f"the parts would have {got} rows, not {asked}")
 
 
 def _count_too_early(times: Pieces[Array], labels: Pieces[Array], n_parts: int) -> Array:

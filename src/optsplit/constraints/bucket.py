@@ -15,12 +15,12 @@ import pandas as pd
 from optsplit.common import limits
 from optsplit.common.arrays import Array, cross_count, dense_codes, first_rows
 from optsplit.common.errors import OptsplitError
-from optsplit.constraints.copies import mark_copies
+from optsplit.constraints.copies.finder import find_copies, with_copies
 from optsplit.constraints.keys import FREE
 from optsplit.constraints.links import Links
 from optsplit.frames.column import Column
 from optsplit.frames.pieces import Pieces, stacked
-from optsplit.frames.table import Mover, Table
+from optsplit.frames.table import Source, Table
 from optsplit.model.roles import Roles
 
 MARGINS = ("strata", "classes")  # the keys whose values are each shared out in proportion
@@ -30,35 +30,50 @@ COMBINE_GROUPS = "To keep only equal combinations together, write groups={!r}."
 
 
 def gather(
-    tables: Pieces[Table], mover: Mover, roles: Roles, duplicates: str, n_parts: int
+    tables: Pieces[Table], source: Source, roles: Roles, duplicates: str, sizes: Sequence[int]
 ) -> Pieces[Table]:
-    """Buckets whose keys["units"], if they have any, occur in no other."""
-    is_timed = bool(roles.constraints["time"])
-    if not roles.groupings:
-        buckets, has_copies = mark_copies(tables, mover, roles, duplicates)
-        if is_timed or not has_copies:
-            return buckets
-        n_sets = buckets.map(lambda table: len(pd.unique(table.keys["copies"])))
-        if n_sets.merged() < n_parts:
-            return buckets
-        return buckets.map(lambda table: table.with_keys(units=table.keys["copies"]))
-    n_groups, links = mover.count_distinct(tables.map(lambda table: table.keys["groups"])), Links()
-    _require_groups(n_groups, n_parts, roles)
-    if duplicates != "independent":
-        tables, has_copies = mark_copies(tables, mover, roles, duplicates)
-        if has_copies and not is_timed:
-            links = tables.map(_linked_by_copies).merged()
-    sets = links.set_sizes
-    is_chained = sets.max(initial=0) > max(CHAINED_SHARE * n_groups, CHAINED_GROUPS)
-    if is_chained or n_groups - (sets - 1).sum() < n_parts:
+    """The `tables` as buckets, whose keys["units"], if they have any, occur in no other."""
+    mover, n_parts, binds_copies = source.mover, len(sizes), not roles.constraints["time"]
+    if roles.groupings:
+        n_groups = mover.count_distinct(tables.map(lambda table: table.keys["groups"]))
+        _require_groups(n_groups, n_parts, roles)
+    is_searched, copies = duplicates != "independent", None
+    buckets = mover.by_place(tables) if is_searched or not roles.groupings else tables
+    if is_searched:
+        copies = find_copies(source, roles, buckets, sizes, duplicates == "together")
+    if copies is not None:
+        tables = mover.by_key(with_copies(tables, copies), "copies")
+    if roles.groupings:
         links = Links()
-    units = tables.map(lambda table: table.with_keys(units=links.resolve(table.keys["groups"])))
-    return mover.by_key(units, "units")
+        if copies is not None and binds_copies:
+            links = _unless_chained(tables.map(_linked_by_copies).merged(), n_groups, n_parts)
+        units = tables.map(lambda table: table.with_keys(units=links.resolve(table.keys["groups"])))
+        return mover.by_key(units, "units")
+    if copies is None:
+        return buckets
+    n_sets = tables.map(lambda table: len(pd.unique(table.keys["copies"]))).merged()
+    if binds_copies and n_sets < n_parts and duplicates == "together":
+        raise no_usable_split(f"the rows make {n_sets} set(s), too few for {n_parts} parts")
+    if binds_copies and n_sets >= n_parts:
+        tables = tables.map(lambda table: table.with_keys(units=table.keys["copies"]))
+    return mover.by_place(tables)
+
+
+def no_usable_split(reason: str) -> OptsplitError:
+    return OptsplitError(
+        f"duplicates='together' leaves no usable split: so many rows are equal that {reason}. "
+        "Leave duplicates out, to keep only the real copies together."
+    )
 
 
 def _linked_by_copies(table: Table) -> Links:
-    groups, copies = table.keys["groups"], dense_codes(table.keys["copies"])
-    return Links.between(groups, groups[first_rows(copies)][copies])
+    return Links.within(dense_codes(table.keys["copies"]), table.keys["groups"])
+
+
+def _unless_chained(links: Links, n_groups: int, n_parts: int) -> Links:
+    sets = links.set_sizes
+    is_chained = sets.max(initial=0) > max(CHAINED_SHARE * n_groups, CHAINED_GROUPS)
+    return Links() if is_chained or n_groups - (sets - 1).sum() < n_parts else links
 
 
 def _require_groups(n_groups: int, n_parts: int, roles: Roles) -> None:

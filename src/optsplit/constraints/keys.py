@@ -16,7 +16,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from optsplit.common.arrays import Array, scramble
 from optsplit.common.errors import OptsplitError, listing
@@ -46,12 +45,12 @@ def read_keys(
     def read(table: Table, number: int) -> Table:
         columns, keys = table.columns, {}
         for argument, names in named.items():
-            for name in (name for name in names if columns[name].kind == "nested"):
+            for name in (name for name in names if columns[name].kind in ("nested", "embedding")):
                 raise OptsplitError(f"{argument}: column {name!r} holds nested values. Unnest it.")
         if named["groups"]:
             keys["groups"] = links.resolve(_groups(table, number, roles)[0])
         if named["strata"]:
-            keys["strata"] = _combine([_bits(columns[name]) for name in named["strata"]])
+            keys["strata"] = _combine([columns[name].hashed() for name in named["strata"]])
         if shared := _shared_out(table, responses):
             keys["classes"] = _combine(shared)
         for name in named["time"]:
@@ -71,16 +70,6 @@ def is_unanswered(columns: Mapping[str, Column], responses: Sequence[str], n_row
     """Mask the rows that lack every response. With none named, no row does."""
     masks = [columns[name].missing for name in responses]
     return np.logical_and.reduce(masks) if masks else np.zeros(n_rows, bool)
-
-
-def _bits(column: Column) -> Array:
-    """64 bits for each value, whatever levels or type this piece happens to have."""
-    if column.levels is None:
-        bits = column.identity()
-    else:
-        hashes = pd.util.hash_array(column.levels, categorize=False)
-        bits = np.append(hashes, np.uint64(0))[column.values]
-    return np.where(column.missing, np.uint64(1), bits)
 
 
 def _combine(keys: Sequence[Array]) -> Array:
@@ -106,7 +95,7 @@ def _groups(table: Table, number: int, roles: Roles) -> list[Array]:
     fallback, found = scramble(~own), []
     for at, names in enumerate(roles.groupings):
         columns = [table.columns[name] for name in names]
-        keys = scramble(_combine([_bits(column) for column in columns])) + np.uint64(at)
+        keys = scramble(_combine([column.hashed() for column in columns])) + np.uint64(at)
         is_missing = np.logical_and.reduce([column.missing for column in columns])
         fallback = np.where(is_missing, fallback, keys)
         found.append((keys, is_missing))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from optsplit.common import limits
-from optsplit.common.arrays import Array, linked_sets
+from optsplit.common.arrays import Array, dense_codes, first_rows, linked_sets
 
 NO_KEYS = np.zeros(0, np.uint64)
 
@@ -31,11 +32,34 @@ class Links:
         np.minimum.at(heads, sets, keys)
         return cls(keys, heads[sets])
 
+    @classmethod
+    def within(cls, codes: Array, keys: Array) -> Links:
+        """Link the `keys` that have the same code."""
+        return cls.between(keys, keys[first_rows(codes)[codes]])
+
+    @classmethod
+    def union(cls, several: Sequence[Links]) -> Links:
+        filled = [each for each in several if len(each.keys)]
+        if len(filled) < 2:
+            return filled[0] if filled else cls()
+        keys, heads = zip(*((each.keys, each.heads) for each in filled), strict=True)
+        return cls.between(np.concatenate(keys), np.concatenate(heads))
+
     def __add__(self, other: Links) -> Links:
-        links = Links.between(np.append(self.keys, other.keys), np.append(self.heads, other.heads))
-        way_out = "Group by one column, with duplicates='independent'."
-        limits.check(len(links.keys), limits.DISTRIBUTED_CELLS, "linked groups", way_out)
+        """The union of two pieces' links, which a Dask client is to hold."""
+        links = Links.union([self, other])
+        way_out = "Pass duplicates='independent', and at most one column as groups."
+        limits.check(len(links.keys), limits.DISTRIBUTED_LINKS, "linked groups or rows", way_out)
         return links
+
+    @staticmethod
+    def add_each(first: list[Links], second: list[Links]) -> list[Links]:
+        return [one + other for one, other in zip(first, second, strict=True)]
+
+    def count_in_sets(self, keys: Array) -> Array:
+        """For each of our own keys, how many of these `keys` are in its set."""
+        at, sets = pd.Index(self.keys).get_indexer(pd.Index(keys)), dense_codes(self.heads)
+        return np.bincount(sets[at[at >= 0]], minlength=len(sets))[sets]
 
     @property
     def set_sizes(self) -> Array:

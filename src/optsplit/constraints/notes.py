@@ -57,7 +57,10 @@ def what_yielded(
             f"Copies yielded to {earlier}: {copies.divided_sets:,} sets of them span two parts."
         )
     elif copies.repeats:
-        notes.append(f"{copies.repeats:,} copies or near-copies stay with their originals.")
+        many = f"{copies.repeats:,} copies or near-copies stay with their originals."
+        notes.append(
+            "1 copy or near-copy stays with its original." if copies.repeats == 1 else many
+        )
     if tally.divided_groups:
         notes.append(
             f"Groups yielded to keep: {tally.divided_groups:,} of them were already in two parts."

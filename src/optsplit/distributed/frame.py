@@ -15,7 +15,6 @@ import pandas as pd
 
 from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
-from optsplit.common.workers import Workers
 from optsplit.distributed.moving import Shuffler, count_buckets
 from optsplit.distributed.partitions import (
     AS_THEY_ARE,
@@ -29,7 +28,7 @@ from optsplit.frames.labelled import Labelled
 from optsplit.frames.ordering import RowOrder
 from optsplit.frames.pandas_frame import PandasFrame
 from optsplit.frames.pieces import Pieces
-from optsplit.frames.profile import Profile, aligned
+from optsplit.frames.profile import Profile
 from optsplit.frames.table import Mover
 
 # The steps of a query that only read, filter and transform rows. Any other may depend on the
@@ -43,9 +42,6 @@ REPEATABLE = {
     "DelayedsExpr",
     "_DelayedExpr",
 }
-CHANGED = (
-    "A partition held other rows when it was computed again. Persist the frame, or save it, first."
-)
 
 
 class DaskFrame(Frame):
@@ -136,12 +132,8 @@ class LabelledPartitions:
 
         def rebuild(partition: pd.DataFrame, stored: Array, number: int) -> pd.DataFrame:
             frame = PandasFrame(partition)
-            columns = aligned({key: frame.read(key) for key in order.levels}, order.levels)
-            rows, _, checksum = order.sort(frame, columns, Workers())
-            if checksum != order.checksums[number]:
-                raise OptsplitError(CHANGED)
             labels = np.empty_like(stored)
-            labels[rows] = stored
+            labels[order.sort_again(frame, number)] = stored
             return build(frame, labels if fold is None else (labels == fold).view(np.int8))
 
         built = Partitions([self.partitions, self.stored, range(len(self.stored))], rebuild)

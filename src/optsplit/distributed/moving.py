@@ -1,8 +1,6 @@
-"""Move rows between buckets. They carry three keys of their own for that.
+"""Move rows between buckets.
 
-origin       their partition (the high 32 bits), and their place in its order
-home         the bucket of their region, the same for equal rows
-is_visitor   whether they are here only to be seen from across a boundary
+Each carries keys["origin"]: its partition (the high 32 bits), and its place in that one's order.
 """
 
 from __future__ import annotations
@@ -17,11 +15,11 @@ from optsplit.common.arrays import Array, dense_codes, first_rows, scramble
 from optsplit.common.workers import Workers
 from optsplit.distributed.partitions import Partitions, as_records, shuffle
 from optsplit.distributed.regions import Regions
-from optsplit.frames.column import Column, take
+from optsplit.frames.column import Column
 from optsplit.frames.pieces import Pieces
 from optsplit.frames.profile import Profile
 from optsplit.frames.table import Mover, Table
-from optsplit.geometry.encoding import whole_rows
+from optsplit.geometry.encoding import Encoding, most_width
 
 BUCKET_CELLS, LARGEST_BUCKET = 2_500_000, 250_000  # rows x columns, and rows
 # Each bucket balances its own response. That shares one accident between the parts, which shifts
@@ -30,8 +28,8 @@ SMALLEST_BUCKET = 15_000
 BUSY_BUCKETS = 8  # enough to keep a few workers busy
 SAMPLED_PER_BUCKET, MOST_SAMPLED = 256, 0.2  # rows, and a share of all
 
-#: From a table: the rows to send, each one's address, and keys to add to them.
-Route = Callable[[Table], tuple[Array | slice, Array, dict[str, Array]]]
+#: From a table: the rows to send, and each one's address.
+Route = Callable[[Table], tuple[Array | slice, Array]]
 EVERY_ROW = slice(None)
 
 
@@ -50,56 +48,58 @@ class Shuffler(Mover):
 
     def by_key(self, tables: Pieces[Table], key: str) -> Pieces[Table]:
         count = np.uint64(self.n_buckets)
-        return self._move(tables, lambda table: (EVERY_ROW, scramble(table.keys[key]) % count, {}))
+        return self._move(tables, lambda table: (EVERY_ROW, scramble(table.keys[key]) % count))
 
-    def at_random(self, tables: Pieces[Table]) -> Pieces[Table]:
-        return self.by_key(tables, "origin")
+    def by_place(self, tables: Pieces[Table]) -> Pieces[Table]:
+        encoding, regions = self._regions(tables, self.in_use)
 
-    def by_place(self, tables: Pieces[Table], reach: float = 0.0) -> Pieces[Table]:
-        encoding = whole_rows(self.in_use, self.profiles)
+        def route(table: Table) -> tuple[Array | slice, Array]:
+            rows, places = regions.find(encoding.of_table(table), 0.0)
+            addresses = np.empty(table.n_rows, np.int64)
+            addresses[rows] = regions.bucket(places, rows)  # a crowd is dealt out among several
+            if "copies" in table.keys:
+                sets = dense_codes(table.keys["copies"])
+                addresses = addresses[first_rows(sets)[sets]]
+            return EVERY_ROW, addresses
+
+        return self._move(tables, route, regions.n_buckets)
+
+    def within_reach(
+        self, tables: Pieces[Table], names: Sequence[str], reach: float
+    ) -> Pieces[Table]:
+        encoding, regions = self._regions(tables, names)
+
+        def route(table: Table) -> tuple[Array, Array]:
+            rows, places = regions.find(encoding.of_table(table), reach)
+            return rows, regions.bucket(places, table.keys["hash"][rows])
+
+        return self._move(tables, route, regions.n_buckets)
+
+    def _regions(self, tables: Pieces[Table], names: Sequence[str]) -> tuple[Encoding, Regions]:
+        encoding = Encoding(names, self.profiles, most_width(self.n_rows))
         share = min(
             MOST_SAMPLED, SAMPLED_PER_BUCKET * max(self.n_buckets, BUSY_BUCKETS) / self.n_rows
         )
 
         def sample(table: Table) -> list[Array]:
             rows = np.arange(0, table.n_rows, 1 / share).astype(int)  # their order is random
-            return [encoding.of_table(_taken(table, rows))]
+            return [encoding.of_table(table.take(rows))]
 
-        points = np.vstack(tables.map(sample).merged())
-        regions = Regions.learn(points, ~encoding.coordinates_of(self.responses), self.n_buckets)
-
-        def route(table: Table) -> tuple[Array, Array, dict[str, Array]]:
-            rows, places, is_visitor = regions.find(encoding.of_table(table), reach)
-            homes = regions.bucket(places, table.keys["hash"][rows])
-            own = np.empty(table.n_rows, np.int32)
-            own[rows[~is_visitor]] = homes[~is_visitor]
-            # Unless copies are sought, a crowd of equal rows is dealt out among its buckets.
-            addresses = homes if reach else regions.bucket(places, rows)
-            return rows, addresses, {"home": own[rows], "is_visitor": is_visitor}
-
-        return self._move(tables, route, regions.n_buckets)
-
-    def by_copies(self, tables: Pieces[Table]) -> Pieces[Table]:
-        def route(table: Table) -> tuple[Array, Array, dict[str, Array]]:
-            sets, rows = (
-                dense_codes(table.keys["copies"]),
-                np.flatnonzero(~table.keys["is_visitor"]),
-            )
-            return rows, table.keys["home"][first_rows(sets)][sets[rows]], {}
-
-        tables = tables.hold()
-        count = 1 + tables.map(lambda table: int(table.keys["home"].max())).merged(max)
-        return self._move(tables, route, count)
+        points, is_response = (
+            np.vstack(tables.map(sample).merged()),
+            encoding.coordinates_of(self.responses),
+        )
+        return encoding, Regions.learn(points, ~is_response, self.n_buckets)
 
     def _move(self, tables: Pieces[Table], route: Route, count: int = 0) -> Pieces[Table]:
         profiles = self.profiles
 
         def send(table: Table, number: int) -> tuple[Array, Array]:
-            rows, addresses, added = route(table)
+            rows, addresses = route(table)
             keys = {
                 "origin": (number << 32) + np.arange(table.n_rows, dtype=np.uint64)
             } | table.keys
-            arrays = {name: each[rows] for name, each in keys.items() if name != "row"} | added
+            arrays = {name: each[rows] for name, each in keys.items() if name != "row"}
             for at, name in enumerate(profiles if table.columns else ()):
                 arrays[str(at)] = table.columns[name].values[rows]
             return as_records(arrays), addresses.astype(np.int64)
@@ -125,7 +125,3 @@ class Shuffler(Mover):
         moved = shuffle(tables.map(send, tables.numbers), count or self.n_buckets)
         held = moved.map(receive).hold()
         return held.taking(np.flatnonzero(held.map(len).collect()).tolist()).map(as_table)
-
-
-def _taken(table: Table, rows: Array) -> Table:
-    return Table(take(table.columns, rows), table.profiles, len(rows), table.workers)

@@ -144,7 +144,7 @@ def _parcels(addresses: Any, parcels: list[bytes]) -> pd.DataFrame:
 
 
 def as_records(arrays: dict[str, Array]) -> Array:
-    dtype = [(name, each.dtype) for name, each in arrays.items()]
+    dtype = [(name, each.dtype, each.shape[1:]) for name, each in arrays.items()]
     records = np.empty(len(next(iter(arrays.values()))), dtype)
     for name, each in arrays.items():
         records[name] = each

@@ -52,21 +52,20 @@ class Regions:
     def n_buckets(self) -> int:
         return int(self.bounds[-1])
 
-    def find(self, points: Array, reach: float) -> tuple[Array, Array, Array]:
-        """Rows, their regions, and whether they only visit there, from within `reach` of it."""
+    def find(self, points: Array, reach: float) -> tuple[Array, Array]:
+        """Rows and their regions: each row's own, and any other within `reach` of it."""
 
-        def descend(node: Plane | int, rows: Array, visits: Array) -> Iterator[list[Array]]:
+        def descend(node: Plane | int, rows: Array) -> Iterator[list[Array]]:
             if isinstance(node, int) or not len(rows):
-                yield [rows, np.full(len(rows), node if len(rows) else 0), visits]
+                yield [rows, np.full(len(rows), node if len(rows) else 0)]
                 return
             heights = _heights(points.take(rows, axis=0), node.direction) - node.threshold
-            for side, is_home in zip(node.sides, (heights < 0, heights >= 0), strict=True):
-                goes = is_home | (np.abs(heights) < reach)
-                yield from descend(side, rows[goes], (visits | ~is_home)[goes])
+            for side, goes in zip(node.sides, (heights < reach, heights >= -reach), strict=True):
+                yield from descend(side, rows[goes])
 
-        found = descend(self.root, np.arange(len(points)), np.zeros(len(points), bool))
-        rows, regions, is_visitor = map(np.concatenate, zip(*found, strict=True))
-        return rows, regions, is_visitor
+        found = descend(self.root, np.arange(len(points)))
+        rows, regions = map(np.concatenate, zip(*found, strict=True))
+        return rows, regions
 
     def bucket(self, regions: Array, lots: Array) -> Array:
         """A bucket of each region, chosen by the whole number in `lots`."""

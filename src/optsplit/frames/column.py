@@ -11,10 +11,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from optsplit.common.arrays import Array, scramble
+from optsplit.common.arrays import Array, scramble, spans
 
-Kind: TypeAlias = Literal["number", "boolean", "time", "category", "nested"]
+Kind: TypeAlias = Literal["number", "boolean", "time", "category", "embedding", "nested"]
 EXACT_BELOW = 2**53  # every smaller integer is a float
+CACHED_CELLS = 1 << 15  # a chunk of this many floats stays in cache
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -22,7 +23,8 @@ TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 class Column:
     """`values` are float64 with NaN for missing, or for a category, codes with -1 for missing.
 
-    `levels` are sorted text, so every library and row order gives the same codes.
+    `levels` are sorted text, so every library and row order gives the same codes. An embedding's
+    `values` are rows x coordinates, until it is spread into a column for each coordinate.
     """
 
     kind: Kind
@@ -39,18 +41,28 @@ class Column:
 
     @property
     def missing(self) -> Array:
+        if self.kind == "embedding":
+            return np.isnan(self.values[:, 0])
         return np.isnan(self.values) if self.levels is None else self.values < 0
 
     def identity(self) -> Array:
         """64 bits for each row, equal where the values are equal."""
         if self.levels is not None:
             return self.values.astype(np.int64).view(np.uint64)
-        values = self.values + 0.0  # -0.0 becomes 0.0
-        values[np.isnan(values)] = np.nan  # NaNs differ in their bits
-        bits: Array = values.view(np.uint64)
+        if self.kind == "embedding":
+            return _identity_of_rows(self.values)
+        bits = _identity(self.values)
         for remainder in self.remainders:
             bits += scramble((remainder + 0.0).view(np.uint64))
         return bits
+
+    def hashed(self) -> Array:
+        """The same, but alike in every piece, whatever levels or type that happens to have."""
+        if self.levels is None:
+            return np.where(self.missing, np.uint64(1), self.identity())
+        encoded = [level.encode(errors="surrogatepass") for level in self.levels]
+        hashes = pd.util.hash_array(np.array(encoded, object), categorize=False)
+        return np.append(hashes, np.uint64(1))[self.values]
 
     def repeated(self, codes: Array) -> Column:
         """The numbers at `codes`, where -1 is missing."""
@@ -81,6 +93,21 @@ class Column:
         if self.levels is not None:
             return np.append(self.levels, [None])[self.values]
         return self.values.astype(bool) if self.kind == "boolean" else self.values
+
+
+def _identity(numbers: Array) -> Array:
+    values = np.add(numbers, 0.0, dtype=np.float64)  # -0.0 becomes 0.0
+    values[np.isnan(values)] = np.nan  # NaNs differ in their bits
+    return values.view(np.uint64)
+
+
+def _identity_of_rows(matrix: Array) -> Array:
+    factors = scramble(np.arange(1, 1 + matrix.shape[1], dtype=np.uint64)) | np.uint64(1)
+    found = np.empty(len(matrix), np.uint64)
+    for rows in spans(len(matrix), 1 + CACHED_CELLS // len(factors)):
+        bits = _identity(matrix[rows])
+        found[rows] = (bits ^ (bits >> np.uint64(32))) @ factors
+    return found
 
 
 Columns: TypeAlias = Mapping[str, Column]
@@ -139,22 +166,3 @@ def seconds(ticks: Array, unit: str, missing: Array) -> Column:
         lost = (nanoseconds - 1000 * np.rint((values - whole) * 1e6)) * ~missing
         remainders += [lost] if lost.any() else []
     return Column("time", np.where(missing, np.nan, values), remainders=tuple(remainders))
-
-
-def nested(values: Iterable[object] | None, n_rows: int) -> Column:
-    """Lists, structs and the like: they are compared, as text, only if `values` are given."""
-    if values is None:
-        return Column("nested", np.zeros(n_rows))
-    return category(np.arange(n_rows), map(_plain, values))
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted(map(str, value))
-    return None if value is pd.NA or (isinstance(value, float) and np.isnan(value)) else value

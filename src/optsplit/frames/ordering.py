@@ -9,11 +9,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from optsplit.common.arrays import Array, scramble, spans
+from optsplit.common.errors import OptsplitError
 from optsplit.common.workers import Workers
 from optsplit.frames.column import Column, Columns
+from optsplit.frames.profile import aligned
 
 if TYPE_CHECKING:
     from optsplit.frames.frame import Frame
+
+CHANGED = (
+    "A partition held other rows when it was computed again. Persist the frame, or save it, first."
+)
 
 
 def hash_rows(columns: Iterable[Column], n_rows: int, workers: Workers) -> Array:
@@ -30,26 +36,51 @@ def hash_rows(columns: Iterable[Column], n_rows: int, workers: Workers) -> Array
 
 
 @dataclass(frozen=True)
+class TiedRows:
+    """Rows that may equal another in the columns in use, and their other columns."""
+
+    places: Array  # in the sorted rows
+    columns: Columns
+
+
+@dataclass(frozen=True)
+class Sorting:
+    rows: Array  # positions in the frame
+    hashes: Array  # ascending
+    checksum: int  # of all that decided the order
+    ties: TiedRows
+
+
+@dataclass(frozen=True)
 class RowOrder:
     levels: Mapping[str, Array | None]  # of each column in use, in the order of hashing
     tie_breakers: Sequence[str]  # the other columns
     checksums: tuple[int, ...] = ()  # of each piece, when it was read
 
-    def sort(self, frame: Frame, columns: Columns, workers: Workers) -> tuple[Array, Array, int]:
-        """The rows sorted by their hash, the sorted hashes, and a checksum of what decided that."""
+    def sort(self, frame: Frame, columns: Columns, workers: Workers) -> Sorting:
         hashes = hash_rows((columns[key] for key in self.levels), frame.n_rows, workers)
         order = _argsort(hashes, workers)
         hashes = hashes[order]
         repeats, checksum = hashes[1:] == hashes[:-1], int(hashes.sum()) + len(hashes)
-        if self.tie_breakers and repeats.any():
-            tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
-            rows = order[tied]
-            ties = hash_rows(frame.tie_breakers(self.tie_breakers, rows), len(rows), workers)
-            ties += scramble(hashes[tied])
-            by_tie = _argsort(ties, workers)
-            order[tied] = rows[by_tie[_argsort(hashes[tied][by_tie], workers)]]
-            checksum += int(scramble(ties).sum())
-        return order, hashes, checksum
+        if not (self.tie_breakers and repeats.any()):
+            return Sorting(order, hashes, checksum, TiedRows(np.zeros(0, int), {}))
+        tied = np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))
+        rows, places = order[tied], np.empty_like(tied)
+        others = frame.tie_breakers(self.tie_breakers, rows)
+        ties = hash_rows(others, len(rows), workers) + scramble(hashes[tied])
+        by_tie = _argsort(ties, workers)
+        by_tie = by_tie[_argsort(hashes[tied][by_tie], workers)]
+        order[tied], places[by_tie] = rows[by_tie], tied
+        loaded = TiedRows(places, dict(zip(self.tie_breakers, others, strict=True)))
+        return Sorting(order, hashes, checksum + int(scramble(ties).sum()), loaded)
+
+    def sort_again(self, frame: Frame, number: int) -> Array:
+        """The sorted rows of that piece, which has been computed afresh."""
+        columns = aligned({key: frame.read(key) for key in self.levels}, self.levels)
+        sorting = self.sort(frame, columns, Workers())
+        if sorting.checksum != self.checksums[number]:
+            raise OptsplitError(CHANGED)
+        return sorting.rows
 
 
 def _argsort(hashes: Array, workers: Workers) -> Array:

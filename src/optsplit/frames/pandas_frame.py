@@ -10,8 +10,9 @@ import pandas as pd
 from pandas.api import types
 
 from optsplit.common.arrays import Array
-from optsplit.frames.column import Column, category, integers, long_numbers, nested, seconds
+from optsplit.frames.column import Column, category, integers, long_numbers, seconds
 from optsplit.frames.frame import Frame, Header
+from optsplit.frames.nested import read_nested
 
 
 class PandasFrame(Frame):
@@ -65,7 +66,10 @@ def read_series(series: pd.Series[Any], compare_nested: bool = False) -> Column:
         index: Any = (pd.DatetimeIndex if dtype.kind == "M" else pd.TimedeltaIndex)(series)
         return seconds(index.asi8, index.unit, index.isna())
     if types.is_string_dtype(dtype) and not types.is_object_dtype(dtype):
-        return category(*_factorize(series))
+        codes, levels = pd.factorize(series, sort=True)
+        if types.infer_dtype(levels) == "string":  # and so in the order of every category
+            return Column("category", codes.astype(np.int32), levels.to_numpy(object))
+        return category(codes, levels)
     return read_objects(series.to_numpy(dtype=object), compare_nested)
 
 
@@ -75,22 +79,18 @@ def _ranks(dtype: pd.CategoricalDtype) -> Array | None:
     return dtype.categories.to_numpy(float) if dtype.categories.dtype.kind in "iuf" else None
 
 
-def _factorize(values: Any) -> tuple[Array, list[Any]]:
-    codes, levels = pd.factorize(values)
-    return codes, levels.tolist()
-
-
 def read_objects(values: Array, compare_nested: bool = False) -> Column:
     """Read Python objects as what they are: numbers, dates, text or nested values."""
     try:
-        codes, levels = _factorize(values)
+        codes, uniques = pd.factorize(values)
     except TypeError:  # unhashable
-        return nested(values if compare_nested else None, len(values))
+        return read_nested(values, compare_nested)
+    levels = uniques.tolist()
     distinct = pd.Series(levels, dtype=object)
     found = types.infer_dtype(distinct)
     if found in ("mixed", "mixed-integer"):
         if any(isinstance(level, tuple | frozenset) for level in levels):
-            return nested(values if compare_nested else None, len(values))
+            return read_nested(values, compare_nested)
         if all(types.is_number(level) and not types.is_complex(level) for level in levels):
             found = "floating"
     if found == "integer" and min(levels) >= -(2**63) and max(levels) < 2**63:

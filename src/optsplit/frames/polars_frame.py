@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from optsplit.common.arrays import Array
-from optsplit.frames.column import Column, integers, long_numbers, nested, seconds
+from optsplit.common.arrays import Array, spans
+from optsplit.frames import nested
+from optsplit.frames.column import Column, integers, long_numbers, seconds
 from optsplit.frames.frame import Frame, Header
 from optsplit.frames.pandas_frame import read_objects
 
@@ -64,8 +65,25 @@ def read_series(series: pl.Series, compare_nested: bool = False) -> Column:
         texts = np.array(levels.to_list(), dtype=object)
         return Column("category", codes.to_numpy(), texts, ranks=ranks)
     if dtype.is_nested():
-        return nested(series.to_list() if compare_nested else None, len(series))
+        return nested.compared(_each_of(series)) if compare_nested else _read_lists(series)
     return read_objects(np.fromiter(series.to_list(), object, len(series)), compare_nested)
+
+
+def _each_of(series: pl.Series) -> Iterator[Any]:
+    """In batches, as Python's objects take far more memory."""
+    for rows in spans(len(series), 1 << 12):
+        yield from series[rows].to_list()
+
+
+def _read_lists(series: pl.Series) -> Column:
+    present, inner = series.drop_nulls(), getattr(series.dtype, "inner", pl.Null())
+    if len(present) and (inner.is_float() or inner.is_integer()):
+        widths = (present.list if series.dtype == pl.List else present.arr).len().unique()
+        if len(widths) == 1 and widths[0] >= nested.FEWEST_COORDINATES:
+            kept = pl.Float32 if inner == pl.Float32 else pl.Float64
+            vectors = present.cast(pl.Array(kept, widths[0])).to_numpy()
+            return nested.embedding(vectors, series.is_not_null().to_numpy())
+    return nested.uncompared(len(series))
 
 
 def _read_long_numbers(texts: pl.Series) -> Column:

@@ -11,8 +11,15 @@ import pandas as pd
 
 from optsplit.common import limits
 from optsplit.common.arrays import Array, is_run_start, scramble
+from optsplit.common.workers import Workers
 from optsplit.frames.column import Column, Columns, Kind
 
+FREE_TEXT, IDENTIFIER, ROW_COUNTER = "free text", "identifier", "row counter"
+CONSTANT, NESTED = "constant", "nested values"
+PROSE_WORDS = 5  # on average
+VARIED_SHARE = 0.2  # with fewer distinct values than this share of the rows, prose is a category
+# Thai, Japanese and Chinese have no spaces, so two characters count as a word.
+WORD_BREAK = re.compile(r"\s+|[\u0e00-\u0e7f\u3040-\u9fff]{2}")
 SKETCH = 2048
 IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|key|pk|idx)$|^id[\W_]|^(index|row[\W_]?(names?|n[a-z]*|id)?"
@@ -34,14 +41,25 @@ class Profile:
     levels: Array | None = None  # None for a category with more than limits.LEVELS
     counts: Array | None = None
     sketch: Array | None = None  # the smallest hashes, kept where the name suggests an identifier
+    is_prose: bool = False  # of a category
+    width: int = 0  # of an embedding: its coordinates
+    embedding: str | None = None  # the one of which this column is a coordinate
 
     @classmethod
     def of(cls, name: str, column: Column) -> Profile:
         values, n_rows = column.values, len(column.values)
+        if column.kind == "nested":
+            missing = int(np.count_nonzero(column.missing))
+            return cls("nested", n_rows - missing, missing)
         if column.levels is not None:
             counts = np.bincount(values + 1, minlength=len(column.levels) + 1)
             found = cls("category", n_rows - int(counts[0]), int(counts[0]))
             return found._with_levels(column.levels, counts[1:])
+        if column.kind == "embedding":
+            missing = int(np.count_nonzero(column.missing))
+            low, high = (float(each.reduce(values, axis=None)) for each in (np.fmin, np.fmax))
+            found = cls("embedding", n_rows - missing, missing, low, high, width=values.shape[1])
+            return replace(found, is_whole=False, at_most_two_values=False)
         if n_rows and np.isnan(values.min()):
             values = values[~np.isnan(values)]
         found = cls(column.kind, len(values), n_rows - len(values))
@@ -62,15 +80,18 @@ class Profile:
         )
 
     def _with_levels(self, levels: Array, counts: Array) -> Profile:
+        found = replace(self, is_prose=_is_prose(levels))
         if len(levels) > limits.LEVELS:
-            return replace(self, levels=None, counts=None)
-        return replace(self, levels=levels, counts=counts)
+            return replace(found, levels=None, counts=None)
+        return replace(found, levels=levels, counts=counts)
 
     def merge(self, other: Profile) -> Profile:
         present, missing = self.present + other.present, self.missing + other.missing
         if not (self.present and other.present):
             return replace(self if self.present else other, missing=missing)
         merged = replace(self, present=present, missing=missing)
+        if self.width != other.width or "nested" in (self.kind, other.kind):
+            return Profile("nested", present, missing)
         if "category" in (self.kind, other.kind):
             if self.levels is None or other.levels is None:
                 return replace(merged, kind="category", levels=None, counts=None)
@@ -114,17 +135,17 @@ class Profile:
         counts = () if self.counts is None else self.counts[:100].tolist()
         return (self.low, self.high, self.missing, total, *counts)
 
-    def standardise(self, values: Array) -> Array:
-        """Mean 0 and variance 1, with missing values at the mean."""
-        scaled = (values - self.mean) / (self.sd if self.varies else 1.0)
+    def standardise(self, values: Array, sd: float = 1.0) -> Array:
+        """Mean 0 and that standard deviation, with missing values at the mean."""
+        scaled = (values - self.mean) / (self.sd / sd if self.varies and sd else 1.0)
         return np.where(np.isnan(scaled), 0, scaled) if self.missing else scaled
 
     def why_useless(self) -> str | None:
         """Why the column cannot inform a model, if it cannot."""
         if self.kind == "nested":
-            return "nested values"
+            return NESTED
         if self.is_constant:
-            return "constant"
+            return CONSTANT
         if self.kind == "category":
             return self._why_text_is_useless()
         if self.kind != "number" or not self.is_whole or self.at_most_two_values:
@@ -134,27 +155,40 @@ class Profile:
             self.high - self.low + 1 == size and abs(12 * self.sd**2 / (size**2 - 1) - 1) < 1e-9
         )
         if is_run and (size >= 1000 or (size >= 15 and self.low in (0, 1))):
-            return "row counter"
+            return ROW_COUNTER
         if self.sketch is not None:
             distinct = float(len(self.sketch))
             if distinct == SKETCH:
                 distinct /= float(self.sketch[-1]) / 2.0**64
             if distinct > 0.8 * size:
-                return "identifier"
+                return IDENTIFIER
         return None
 
     def _why_text_is_useless(self) -> str | None:
         if self.levels is None:
-            return "identifier"
+            return FREE_TEXT if self.is_prose else IDENTIFIER
         distinct = len(self.levels)
-        probe = self.levels[:: distinct // 100 + 1]
-        is_prose = np.mean([level.count(" ") for level in probe]) >= 4
         is_unique = distinct > 0.8 * self.present and distinct > min(
             20, (self.present + self.missing) / 2
         )
-        if is_prose and (is_unique or distinct > max(50, 0.2 * self.present)):
-            return "free text"
-        return "identifier" if is_unique else None
+        if self.is_prose and (is_unique or distinct > max(50, VARIED_SHARE * self.present)):
+            return FREE_TEXT
+        return IDENTIFIER if is_unique else None
+
+
+def _is_prose(levels: Array) -> bool:
+    probe = levels[:: len(levels) // 100 + 1]
+    breaks = sum(len(WORD_BREAK.findall(level[:1000].strip())) for level in probe)
+    return breaks >= (PROSE_WORDS - 1) * max(len(probe), 1)
+
+
+def profile_each(columns: Columns, workers: Workers | None = None) -> dict[str, Profile]:
+    profiles = (workers or Workers()).map(lambda item: Profile.of(*item), list(columns.items()))
+    return dict(zip(columns, profiles, strict=True))
+
+
+def merge_each(first: dict[str, Profile], second: dict[str, Profile]) -> dict[str, Profile]:
+    return {name: each.merge(second[name]) for name, each in first.items()}
 
 
 def levels_of(profiles: Mapping[str, Profile], names: Iterable[str]) -> dict[str, Array | None]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from optsplit.common.arrays import Array, count_distinct, spans
 from optsplit.common.workers import Workers, single_threaded_blas
 from optsplit.frames.column import Column, Columns, take
+from optsplit.frames.ordering import TiedRows
 from optsplit.frames.pieces import Pieces
 from optsplit.frames.profile import Profile
 
@@ -34,6 +35,12 @@ class Table:
 
     def with_keys(self, **keys: Array) -> Table:
         return replace(self, keys=self.keys | keys)
+
+    def take(self, rows: Array) -> Table:
+        """By position, or by a mask."""
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        keys = {name: each[rows] for name, each in self.keys.items()}
+        return replace(self, columns=take(self.columns, rows), n_rows=len(rows), keys=keys)
 
     def chunks(self, width: int) -> list[slice]:
         return spans(self.n_rows, max(512, min(CHUNK_CELLS // max(width, 1), 1 << 15)))
@@ -66,16 +73,14 @@ class Mover:
         """Rows with the same `key` share a bucket."""
         return tables
 
-    def at_random(self, tables: Pieces[Table]) -> Pieces[Table]:
-        """Each bucket is a random sample."""
+    def by_place(self, tables: Pieces[Table]) -> Pieces[Table]:
+        """Near rows share a bucket, and so do those of one piece with the same keys["copies"]."""
         return tables
 
-    def by_place(self, tables: Pieces[Table], reach: float = 0.0) -> Pieces[Table]:
-        """Near rows share a bucket. Until `by_copies`, a row also visits those within `reach`."""
-        return tables
-
-    def by_copies(self, tables: Pieces[Table]) -> Pieces[Table]:
-        """After `by_place`: rows with the same keys["copies"] join the first of them."""
+    def within_reach(
+        self, tables: Pieces[Table], names: Sequence[str], reach: float
+    ) -> Pieces[Table]:
+        """Rows near in these columns share a bucket. A row is also in any bucket within `reach`."""
         return tables
 
     def count_distinct(self, keys: Pieces[Array]) -> int:
@@ -91,6 +96,8 @@ class Source:
     profiles: Mapping[str, Profile]
     n_rows: int
     mover: Mover
+    texts: Pieces[Columns]  # the free text, in the tables' order
+    ties: Pieces[TiedRows]
 
     def total(self, summand: Callable[[Columns], Array], width: int) -> Array:
         """The sum of `summand` over chunks of rows, sized for `width` numbers a row."""

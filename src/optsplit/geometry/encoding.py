@@ -19,8 +19,8 @@ CODE_VARIANCE = 2.0  # ... which together weigh as much as two numbers
 class Encoding:
     """Standardised numbers, missing-value flags and Helmert contrasts, as float32.
 
-    Columns beyond `most_width` are added, with random signs, to earlier ones, which keeps
-    distances on average.
+    An embedding keeps its shape: its coordinates share one scale, and one flag. Columns beyond
+    `most_width` are added, with random signs, to earlier ones, which keeps distances on average.
     """
 
     def __init__(
@@ -29,12 +29,15 @@ class Encoding:
         self.profiles = {name: profiles[name] for name in names}
         self.tables: dict[str, Array] = {}  # indexed by code, or by the missing-value flag
         self.widths: dict[str, int] = {}
-        self.variance = 0
+        self.scales = _scales_in_embeddings(self.profiles)
+        self.variance = 0.0
+        flagged = set()
         for name, profile in self.profiles.items():
             is_number = profile.counts is None
             if profile.counts is not None:
                 self.tables[name] = _level_codes(np.append(profile.counts, profile.missing))
-            elif profile.missing:
+            elif profile.missing and (profile.embedding or name) not in flagged:
+                flagged.add(profile.embedding or name)
                 self.tables[name] = _level_codes(np.array([profile.present, profile.missing]))
             width = self.tables[name].shape[1] if name in self.tables else 0
             is_coded = (
@@ -42,7 +45,8 @@ class Encoding:
                 and len(profile.counts) + bool(profile.missing) > HELMERT_LEVELS
             )
             self.widths[name] = width + is_number
-            self.variance += (int(CODE_VARIANCE) if is_coded else width) + is_number
+            self.variance += CODE_VARIANCE if is_coded else width
+            self.variance += is_number * self.scales.get(name, 1.0) ** 2
         self.full_width = sum(self.widths.values())
         self.width = min(self.full_width, most_width)
 
@@ -66,7 +70,7 @@ class Encoding:
         for name, profile in self.profiles.items():
             column = chunk[name]
             if profile.counts is None:
-                points[:, at] = profile.standardise(column.values)
+                points[:, at] = profile.standardise(column.values, self.scales.get(name, 1.0))
                 at += 1
             if name in self.tables:
                 codes = column.missing.view(np.int8) if profile.counts is None else column.values
@@ -76,10 +80,21 @@ class Encoding:
         return narrowed(points, self.width)
 
 
-def whole_rows(in_use: Sequence[str], profiles: Mapping[str, Profile]) -> Encoding:
-    """The coordinates in which rows count as near each other."""
-    n_rows = max((profiles[key].present + profiles[key].missing for key in in_use), default=0)
-    return Encoding(in_use, profiles, most_width(n_rows))
+def _scales_in_embeddings(profiles: Mapping[str, Profile]) -> dict[str, float]:
+    """Each coordinate's standard deviation, such that an embedding of w weighs as √w numbers.
+
+    At w it would swamp the other predictors, and at 1 be swamped by a few.
+    """
+    members: dict[str, list[str]] = {}
+    for name, profile in profiles.items():
+        if profile.embedding is not None:
+            members.setdefault(profile.embedding, []).append(name)
+    scales: dict[str, float] = {}
+    for names in members.values():
+        spreads = np.array([profiles[name].sd for name in names])
+        spreads *= len(names) ** 0.25 / (np.hypot.reduce(spreads) or 1.0)
+        scales |= dict(zip(names, spreads.tolist(), strict=True))
+    return scales
 
 
 def narrowed(matrix: Array, width: int) -> Array:

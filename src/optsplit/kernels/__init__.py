@@ -10,9 +10,29 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from optsplit.kernels import distances, farthest, kdtree, matrix, neighbours, rows, swaps, tree
+    from optsplit.kernels import (
+        distances,
+        farthest,
+        kdtree,
+        matrix,
+        neighbours,
+        rows,
+        shingles,
+        swaps,
+        tree,
+    )
 
-__all__ = ["distances", "farthest", "kdtree", "matrix", "neighbours", "rows", "swaps", "tree"]
+__all__ = [
+    "distances",
+    "farthest",
+    "kdtree",
+    "matrix",
+    "neighbours",
+    "rows",
+    "shingles",
+    "swaps",
+    "tree",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -148,7 +148,7 @@ def _monomials(factors: Mapping[str, Factor], degree: int) -> list[Counter[str]]
     labels = [
         label
         for label, factor in factors.items()
-        if factor.n_levels <= INTERACTING_LEVELS and not factor.is_pooled
+        if max(factor.n_levels, len(factor.names)) <= INTERACTING_LEVELS and not factor.is_pooled
     ]
     has_powers = {
         label

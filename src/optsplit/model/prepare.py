@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,14 +13,15 @@ from optsplit.common.errors import OptsplitError
 from optsplit.common.workers import Workers
 from optsplit.frames.column import Column, Columns, take
 from optsplit.frames.frame import Frame
-from optsplit.frames.ordering import RowOrder
+from optsplit.frames.nested import spread_out
+from optsplit.frames.ordering import RowOrder, TiedRows
 from optsplit.frames.pieces import Pieces
-from optsplit.frames.profile import Profile, aligned, levels_of
+from optsplit.frames.profile import Profile, aligned, levels_of, merge_each, profile_each
 from optsplit.frames.table import Source, Table
 from optsplit.model.estimate import Model
 from optsplit.model.functions import ROW_BY_ROW
 from optsplit.model.ratio import require_rows
-from optsplit.model.roles import Request, Roles, check_responses
+from optsplit.model.roles import Request, Roles, check_responses, columns_of
 from optsplit.options import Options
 
 
@@ -52,15 +54,27 @@ def prepare(frame: Frame, options: Options, n_parts: int) -> Prepared:
     roles = replace(roles, in_use=_by_content(roles.in_use, first.profiles, readers))
     tie_breakers = {*frame.header.keys, *roles.constraint_keys} - set(roles.in_use)
     order = RowOrder(levels_of(first.profiles, roles.in_use), sorted(tie_breakers))
-    held = readers.map(lambda reader: reader.sorted(roles, order)).hold()
+    widths = {key: first.profiles[key].width for key in roles.in_use if first.profiles[key].width}
+    keeps_all = not frame.is_distributed
+    held = readers.map(lambda reader: reader.sorted(roles, order, widths, keeps_all)).hold()
     # Profiled again, because even the last bit of a mean must not depend on the input's order.
     second = held.map(lambda piece: piece.summarise(roles)).merged()
     profiles = second.profiles
+    for key in widths:
+        for name in columns_of(key, profiles):
+            profiles[name] = replace(profiles[name], embedding=key)
     check_responses(roles, profiles)
     tables = held.map(lambda piece: piece.table_with(profiles))
-    mover = frame.mover(second.n_rows, profiles, roles.in_use, roles.response_keys)
-    source = Source(tables, profiles, second.n_rows, mover)
+    mover = frame.mover(
+        second.n_rows, profiles, roles.columns_in_use(profiles), roles.response_keys
+    )
     order = replace(order, checksums=second.checksums)
+    texts, ties = held.map(lambda piece: piece.texts), held.map(lambda piece: piece.ties)
+    if frame.is_distributed:  # a row may tie with one in any partition, so all are read, if needed
+        texts = readers.map(partial(_read_again, order, roles.texts), readers.numbers)
+        others = readers.map(partial(_read_again, order, roles.others), readers.numbers)
+        ties = tables.map(lambda table, each: TiedRows(np.arange(table.n_rows), each), others)
+    source = Source(tables, profiles, second.n_rows, mover, texts, ties)
     return Prepared(frame, options, roles, source, Model(source, roles, options), order, workers)
 
 
@@ -86,11 +100,10 @@ class _Summary:
 
     @classmethod
     def of(cls, columns: Columns, n_rows: int, workers: Workers) -> _Summary:
-        profiles = workers.map(lambda item: Profile.of(*item), list(columns.items()))
-        return cls(n_rows, dict(zip(columns, profiles, strict=True)))
+        return cls(n_rows, profile_each(columns, workers))
 
     def __add__(self, other: _Summary) -> _Summary:
-        profiles = {name: one.merge(other.profiles[name]) for name, one in self.profiles.items()}
+        profiles = merge_each(self.profiles, other.profiles)
         return _Summary(self.n_rows + other.n_rows, profiles, self.checksums + other.checksums)
 
 
@@ -109,25 +122,45 @@ class _Reader:
     def summarise(self, keys: Sequence[str]) -> _Summary:
         return _Summary.of(self.columns(keys), self.frame.n_rows, self.workers)
 
-    def sorted(self, roles: Roles, order: RowOrder) -> _Sorted:
+    def sorted(
+        self, roles: Roles, order: RowOrder, widths: Mapping[str, int], keeps_all: bool
+    ) -> _Sorted:
+        """`widths` has the coordinates of each embedding, which become a column each.
+
+        With `keeps_all`, the result also has the free text, and the other columns of tied rows.
+        """
         needed = list(dict.fromkeys([*roles.in_use, *roles.constraint_keys]))
-        unsorted = self.columns(needed)
+        unsorted, texts = self.columns(needed), self.columns(roles.texts if keeps_all else ())
         self._read.clear()  # so that each column is freed as soon as it is sorted
         unsorted = aligned(unsorted, order.levels)
-        rows, hashes, checksum = order.sort(self.frame, unsorted, self.workers)
+        sorting = order.sort(self.frame, unsorted, self.workers)
+        rows, loaded = sorting.rows, sorting.ties.columns
         # A user's function may depend on the order of the rows, as a lag does.
         derived = take(roles.derive(unsorted, by_users_code=True), rows)
-        in_order = self.workers.map(lambda key: unsorted.pop(key)[rows], needed)
-        columns = dict(zip(needed, in_order, strict=True))
+        plain = [key for key in needed if key not in widths]
+        in_order = self.workers.map(lambda key: unsorted.pop(key)[rows], plain)
+        columns = dict(zip(plain, in_order, strict=True))
+        for key, width in widths.items():
+            columns |= spread_out(key, unsorted.pop(key), width, rows)
         columns |= derived | roles.derive(columns)
-        keys = {"hash": hashes, "row": rows}
-        return _Sorted(Table(columns, {}, len(rows), self.workers, keys), checksum)
+        table = Table(columns, {}, len(rows), self.workers, {"hash": sorting.hashes, "row": rows})
+        others = {key: loaded[key] for key in roles.others if keeps_all and loaded}
+        return _Sorted(
+            table, sorting.checksum, take(texts, rows), replace(sorting.ties, columns=others)
+        )
+
+
+def _read_again(order: RowOrder, keys: Sequence[str], reader: _Reader, number: int) -> Columns:
+    rows = order.sort_again(reader.frame, number)
+    return {key: reader.frame.read(key, rows) for key in keys}
 
 
 @dataclass(frozen=True)
 class _Sorted:
     table: Table
     checksum: int
+    texts: Columns
+    ties: TiedRows
 
     def summarise(self, roles: Roles) -> _Summary:
         table, unused = self.table, set(roles.constraint_keys) - set(roles.in_use)

@@ -7,17 +7,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from optsplit.common import limits
 from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
 from optsplit.frames.column import Column, Columns, number_levels
 from optsplit.frames.frame import Header
-from optsplit.frames.profile import Profile
+from optsplit.frames.profile import CONSTANT, FREE_TEXT, IDENTIFIER, ROW_COUNTER, Profile
 from optsplit.frames.table import Table
 from optsplit.model import functions
 from optsplit.model.expression import Expression
 from optsplit.model.formula import Formula, Term
 from optsplit.model.names import Scope
 from optsplit.options import CONSTRAINTS, Options
+
+EARLIER_LABELS = "earlier labels; to hold them, name this column as keep"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Roles:
     groupings: tuple[tuple[str, ...], ...]  # of `groups`: each is a column, or a combination
     in_use: list[str]  # the columns on which rows count as equal
     carried: Mapping[str, str]
+    texts: list[str]  # free text, carried or in use
+    others: list[str]  # neither in use, excluded nor constraints: they can tell equal rows apart
 
     @property
     def predictors(self) -> list[str]:
@@ -60,8 +65,12 @@ class Roles:
             is_category = label in profiles and profiles[label].kind == "category"
             for key in keys:
                 found[key].append(label if is_category and len(keys) == 1 else key)
-        names = dict.fromkeys(name for each in found.values() for name in each)
+        labels = dict.fromkeys(label for each in found.values() for label in each)
+        names = [name for label in labels for name in columns_of(label, profiles)]
         return [name for name in names if not profiles[name].is_constant]
+
+    def columns_in_use(self, profiles: Mapping[str, Profile]) -> list[str]:
+        return [name for key in self.in_use for name in columns_of(key, profiles)]
 
     def response_columns(self, profiles: Mapping[str, Profile]) -> list[str]:
         return [name for label in self.responses for name in columns_of(label, profiles)]
@@ -96,7 +105,7 @@ class Roles:
 
 
 def columns_of(label: str, profiles: Mapping[str, Profile]) -> list[str]:
-    """The column that a factor gives, or the several of a spline."""
+    """The column that a factor gives, or the several of a spline or an embedding."""
     if label in profiles:
         return [label]
     return [name for name in profiles if name.startswith(f"{label}[")]
@@ -106,7 +115,7 @@ class Request:
     """The columns that a call names, checked against the header before any row is read."""
 
     def __init__(self, header: Header, options: Options) -> None:
-        self.options = options
+        self.header, self.options = header, options
         self.groupings = header.groupings(options.groups)
         self.constraints = {"groups": tuple(dict.fromkeys(sum(self.groupings, ())))} | {
             name: header.resolve(getattr(options, name), name)
@@ -156,7 +165,7 @@ class Request:
         reasons = {key: _why_carried(profiles[key]) for key in self.others}
         carried = {key: reason for key, reason in reasons.items() if reason}
         if len(carried) == len(self.others):  # a count that is all there is must be a predictor
-            carried = {key: why for key, why in carried.items() if why != "row counter"}
+            carried = {key: why for key, why in carried.items() if why != ROW_COUNTER}
         dot = [key for key in self.others if key not in carried]
         terms = self.formula.terms(dot) if self.formula else [(), *((key,) for key in dot)]
         predictors = dict.fromkeys(label for term in terms for label in term)
@@ -168,15 +177,47 @@ class Request:
             if key in self.excluded:
                 raise OptsplitError(f"{key!r} is both in the formula and in exclude. Choose one.")
             check_usable(key, profiles[key])
+        for expression in expressions.values():
+            for key in (key for key in expression.keys if profiles[key].kind == "embedding"):
+                self._check_embedding(key, profiles[key].width, expression)
         carried = {key: why for key, why in carried.items() if key not in used}
         constraints = self.constraints, self.groupings
-        return Roles(self.responses, tuple(terms), expressions, *constraints, list(used), carried)
+        texts = [
+            key for key in sorted({*carried, *used}) if profiles[key].why_useless() == FREE_TEXT
+        ]
+        taken = set(used).union(self.excluded, *self.constraints.values())
+        others = [
+            key
+            for key in sorted(self.header.keys.keys() - taken)
+            if carried.get(key) not in (EARLIER_LABELS, CONSTANT)
+        ]
+        return Roles(
+            self.responses,
+            tuple(terms),
+            expressions,
+            *constraints,
+            list(used),
+            carried,
+            texts,
+            others,
+        )
+
+    def _check_embedding(self, key: str, width: int, use: Expression) -> None:
+        limits.check(width, limits.COLUMNS, f"numbers in each list of {key!r}", "Exclude it.")
+        is_constraint = any(key in keys for keys in self.constraints.values())
+        if use.code is not None or use.label in self.responses or is_constraint:
+            raise OptsplitError(
+                f"Column {key!r} holds lists of numbers, so it can only be a predictor, as it is. "
+                "Unnest it for any other use."
+            )
+        for name in (name for name in self.keys if name.startswith(f"{key}[")):
+            raise OptsplitError(f"Column {name!r} is named like a part of {key!r}. Rename it.")
 
 
 def _why_carried(profile: Profile) -> str | None:
     levels = set(profile.levels) if profile.levels is not None and len(profile.levels) < 4 else None
     if levels in ({"train", "test"}, {"train", "validation", "test"}):
-        return "earlier labels; to hold them, name this column as keep"
+        return EARLIER_LABELS
     return profile.why_useless()
 
 
@@ -197,15 +238,8 @@ def check_responses(roles: Roles, profiles: Mapping[str, Profile]) -> None:
         profile = profiles[name]
         if not profile.present:
             raise OptsplitError(f"The response {name!r} has no values. Choose another column.")
-        if (
-            profile.kind == "category"
-            and profile.present > 20
-            and profile.why_useless()
-            in (
-                "identifier",
-                "free text",
-            )
-        ):
+        is_text = profile.kind == "category" and profile.present > 20
+        if is_text and profile.why_useless() in (IDENTIFIER, FREE_TEXT):
             raise OptsplitError(
                 f"The response {name!r} is text with a new value in most rows, so it has no "
                 "classes to share out. If it holds numbers, convert it to a numeric type."

@@ -55,7 +55,8 @@ def _compare_numbers(
     difference = distance = 0.0
     if len(train) and len(test) and profile.varies:
         difference = (test.mean() - train.mean()) / profile.sd
-        distance = ks_2samp(_thinned(train), _thinned(test), method="asymp").statistic
+        with np.errstate(divide="ignore"):  # in the p-value of single rows, which is not used
+            distance = ks_2samp(_thinned(train), _thinned(test), method="asymp").statistic
     low, high = (profile.low, profile.high) if profile.present else (0.0, 0.0)
     if profile.is_whole and high - low <= PLOTTED_BINS:
         edges = low - 0.5 + np.arange(high - low + 2)

@@ -12,7 +12,7 @@ from optsplit.common.workers import single_threaded_blas
 from optsplit.constraints import notes
 from optsplit.constraints.audit import audit, tally_of
 from optsplit.constraints.bucket import Bucket
-from optsplit.constraints.copies import mark_copies
+from optsplit.constraints.copies.finder import find_copies, with_copies
 from optsplit.constraints.keys import read_keys
 from optsplit.evaluation.report.columns import compare_column
 from optsplit.evaluation.report.distance import measure_distance
@@ -77,7 +77,9 @@ def build_report(prepared: Prepared, labels: Array, parts: Sequence[str]) -> Rep
 
 def _find_leaks(prepared: Prepared, labels: Array, parts: Sequence[str]) -> list[str]:
     roles, source = prepared.roles, prepared.source
-    tables = mark_copies(read_keys(source.tables, roles, {}, parts), source.mover, roles, "auto")[0]
+    tables, sizes = read_keys(source.tables, roles, {}, parts), np.bincount(labels).tolist()
+    if (copies := find_copies(source, roles, tables, sizes, every_tie=False)) is not None:
+        tables = with_copies(tables, copies)
     buckets = Pieces(Bucket.of(tables.only(), 0, roles))
     tally = tally_of(buckets, Pieces(labels), len(parts))
     found = audit(buckets, Pieces(labels), tally, source.mover)
