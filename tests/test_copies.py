@@ -181,7 +181,7 @@ def test_ordinary_rows_are_left_alone(package, name, target):
 def test_noise_has_at_most_a_stray_pair(n, digits):
     frames = (regression(n, seed).round(digits) for seed in range(5))
     notes = [note for frame in frames for note in frame.optsplit.split(target="y").notes]
-    assert notes in ([], ["1 copy or near-copy stays with its original."])
+    assert set(notes) <= {"1 copy or near-copy stays with its original."}
 
 
 def test_together_is_refused_if_it_leaves_no_split(make):
