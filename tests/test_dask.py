@@ -92,11 +92,17 @@ def test_what_a_local_scheduler_holds_on_disk_is_removed(tmp_path):
     assert not list(tmp_path.iterdir()) and len(result.test) == 80
 
 
+RUNS = itertools.count()
+
+
+def next_run():
+    return next(RUNS)
+
+
 def drifting(frame, column):
     """A frame whose column differs in its last bits each time that it is computed."""
-    runs = itertools.count()
     return spread(frame).map_partitions(
-        lambda rows: rows.assign(**{column: rows[column] * (1 + 1e-15 * next(runs))}),
+        lambda rows: rows.assign(**{column: rows[column] * (1 + 1e-15 * next_run())}),
         meta=frame[:0],
     )
 

@@ -1,33 +1,31 @@
 """The arguments of the public functions: their defaults, meanings and checks."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias, TypedDict, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 import numpy as np
 
 from optsplit.common.errors import OptsplitError, suggestion
 from optsplit.common.workers import Workers
 
-Names: TypeAlias = Hashable | Sequence[Hashable]
-Criterion: TypeAlias = Literal["aic", "bic", "cp", "aicc"]
-Direction: TypeAlias = Literal["auto", "backward", "forward", "both"]
-Method: TypeAlias = Literal[
+type Names = Hashable | Sequence[Hashable]
+type Criterion = Literal["aic", "bic", "cp", "aicc"]
+type Direction = Literal["auto", "backward", "forward", "both"]
+type Method = Literal[
     "support", "split", "twinning", "cadex", "kennard-stone", "duplex", "spxy", "random"
 ]
-Response: TypeAlias = Literal["residual", "joint", "ignore"]
-Duplicates: TypeAlias = Literal["auto", "together", "independent"]
-RandomState: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+type Response = Literal["residual", "joint", "ignore"]
+type Duplicates = Literal["auto", "together", "independent"]
+type RandomState = int | np.random.Generator | np.random.RandomState | None
 
 CHOICES = {
-    "criterion": (*get_args(Criterion), None),
-    "direction": get_args(Direction),
-    "method": get_args(Method),
-    "response": get_args(Response),
-    "duplicates": get_args(Duplicates),
+    "criterion": (*get_args(Criterion.__value__), None),
+    "direction": get_args(Direction.__value__),
+    "method": get_args(Method.__value__),
+    "response": get_args(Response.__value__),
+    "duplicates": get_args(Duplicates.__value__),
 }
 CONSTRAINTS = ("groups", "strata", "time", "weights", "keep")
 

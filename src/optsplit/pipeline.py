@@ -1,7 +1,5 @@
 """The pipeline on one page, for checked options: read, find p, size the parts, place the rows."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any

@@ -1,20 +1,16 @@
 """Every plot. Users' names are drawn as they are, never read as mathtext."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from optsplit import theory
 from optsplit.common.arrays import Array
 from optsplit.common.errors import require_extra
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 COLOURS = {"train": "#0072B2", "validation": "#009E73", "test": "#D55E00"}
 PANELS_IN_ROW = 4

@@ -1,11 +1,9 @@
 """The result of a split."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +17,8 @@ from optsplit.model.prepare import prepare
 from optsplit.model.ratio import Ratio, describe_columns
 from optsplit.options import Options
 
-FrameT = TypeVar("FrameT")
 
-
-class Split(Generic[FrameT]):
+class Split[FrameT]:
     """The parts of a frame. It unpacks to ``train, test`` or ``train, validation, test``."""
 
     def __init__(
@@ -129,6 +125,6 @@ class Split(Generic[FrameT]):
 def _pickles(value: object) -> bool:
     try:
         pickle.dumps(value)
-    except (pickle.PicklingError, TypeError, AttributeError):
+    except pickle.PicklingError, TypeError, AttributeError:
         return False
     return True

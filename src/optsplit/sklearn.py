@@ -1,7 +1,5 @@
 """Balanced splitters for scikit-learn. They take arrays, sparse matrices and frames."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator

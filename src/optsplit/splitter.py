@@ -3,8 +3,6 @@
 In memory there is one bucket. On Dask, each `map` runs on many, and only summaries are `merged`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import partial
 

@@ -5,8 +5,6 @@ correct, the errors are normal with variance σ², and the split is blind to the
 split minimises E[Ê²]. Model matrices include their intercept column.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

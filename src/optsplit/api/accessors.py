@@ -1,7 +1,5 @@
 """Register ``.optsplit`` on pandas, polars and Dask frames."""
 
-from __future__ import annotations
-
 import functools
 import importlib.abc
 import importlib.machinery

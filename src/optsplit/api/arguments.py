@@ -1,23 +1,20 @@
 """Turn a public function's keywords into Options, and show them in its signature and docstring."""
 
-from __future__ import annotations
-
 import inspect
 import re
 import sys
 import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 from optsplit.common.errors import OptsplitError, UnknownArgumentError, suggestion
 from optsplit.options import Options, is_count
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 LIBRARIES = ("optsplit", "pandas", "polars", "dask")
 
 
-def takes(accepted: type) -> Callable[[Function], Function]:
+def takes[Function: Callable[..., Any]](accepted: type) -> Callable[[Function], Function]:
     """Spell out the ``**arguments`` of a function that takes the keys of the TypedDict."""
 
     def describe(function: Function) -> Function:

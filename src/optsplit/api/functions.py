@@ -1,7 +1,5 @@
 """The public functions. Each takes a frame first, and is also a method of ``frame.optsplit``."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Mapping
 from typing import Any, Unpack
 
@@ -19,11 +17,11 @@ from optsplit.options import (
     RatioArguments,
     SplitArguments,
 )
-from optsplit.result import FrameT, Split
+from optsplit.result import Split
 
 
 @takes(SplitArguments)
-def split(
+def split[FrameT](
     frame: FrameT, formula: str | None = None, **arguments: Unpack[SplitArguments]
 ) -> Split[FrameT]:
     """Split the rows at the optimal ratio, into parts that match each other.
@@ -48,7 +46,7 @@ def split(
 
 
 @takes(SplitArguments)
-def label(
+def label[FrameT](
     frame: FrameT,
     formula: str | None = None,
     *,
@@ -87,7 +85,7 @@ def optimal_ratio(
 
 
 @takes(FoldArguments)
-def folds(
+def folds[FrameT](
     frame: FrameT, k: int = 5, formula: str | None = None, **arguments: Unpack[FoldArguments]
 ) -> list[Split[FrameT]]:
     """Return `k` splits whose test parts are balanced and partition the rows.
@@ -156,7 +154,7 @@ def compare(
 
 
 @takes(AssessArguments)
-def assess(
+def assess[FrameT](
     train: FrameT,
     test: FrameT,
     formula: str | None = None,

@@ -9,8 +9,6 @@ The promises hold in this order, each because the later steps cannot undo it:
 5. `selection` gives each an equal chance, and balances them as far as that allows.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

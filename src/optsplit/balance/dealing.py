@@ -6,8 +6,6 @@ the chance m / n, and so has any other, as long as nothing can tell the whole fo
 whatever later moves units between folds leaves their chances equal.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

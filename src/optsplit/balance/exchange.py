@@ -4,8 +4,6 @@ The means belong to the response. Balancing them in each leaf would balance the 
 with the region. A random imbalance is only about √N, so few swaps are needed to undo it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

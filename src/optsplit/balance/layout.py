@@ -5,8 +5,6 @@ joint balance may therefore fill a leaf from one stratum, which may be a class, 
 that knows the response may fill it from one region.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Swap units between folds, one leaf at a time, until each fold's points match the leaf's."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

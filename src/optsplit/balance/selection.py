@@ -4,8 +4,6 @@ The units are dealt into equal folds, the folds are balanced, and one is the sel
 shows why the chances are equal.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

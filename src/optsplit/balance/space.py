@@ -1,7 +1,5 @@
 """The space in which rows are balanced."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

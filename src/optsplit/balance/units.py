@@ -1,12 +1,11 @@
 """What is placed as a whole: a row, a set of copies, or a group."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from optsplit.balance.space import Balance
 from optsplit.common.arrays import Array, cross_count, dense_codes, first_rows
@@ -117,8 +116,6 @@ def _with_means(
 
 def _adding(codes: Array, weights: Array) -> Any:
     """The sparse units x rows matrix that adds up each unit's weighted rows."""
-    from scipy import sparse
-
     return sparse.csc_array((weights.astype(np.float32), codes, np.arange(len(codes) + 1)))
 
 

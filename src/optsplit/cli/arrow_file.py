@@ -1,7 +1,5 @@
 """Parquet and Arrow files: scanned lazily, and copied batch by batch under their own schema."""
 
-from __future__ import annotations
-
 import glob
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -11,6 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 import pyarrow as pa
+lazy import pyarrow.dataset as ds
+lazy import pyarrow.parquet as pq
 
 from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
@@ -37,8 +37,6 @@ def is_arrow_source(source: str) -> bool:
 
 def _open_dataset(source: str, paths: list[Path], file_format: str) -> Any:
     """In a folder or a glob, a subfolder such as year=2024 is a column."""
-    import pyarrow.dataset as ds
-
     if Path(source).is_file():
         return ds.dataset(source, format=file_format)
     if Path(source).is_dir():
@@ -132,7 +130,5 @@ class ArrowFile:
             return pa.ipc.new_file(
                 str(path), schema, options=pa.ipc.IpcWriteOptions(emit_dictionary_deltas=True)
             )
-        import pyarrow.parquet as pq
-
         repeats = [field.name for field in schema if not pa.types.is_floating(field.type)]
         return pq.ParquetWriter(str(path), schema, use_dictionary=repeats)

@@ -1,7 +1,5 @@
 """What a column of text cells means: numbers, dates, truth values or categories."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Run a command, and turn a user's mistake into a message and an exit code."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

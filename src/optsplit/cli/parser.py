@@ -1,7 +1,5 @@
 """The commands and their flags. The library's options bring their own help."""
 
-from __future__ import annotations
-
 import argparse
 from dataclasses import fields
 from importlib.metadata import version

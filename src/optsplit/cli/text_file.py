@@ -1,7 +1,5 @@
 """CSV and TSV files. Cells are held as text, so that they come out as they went in."""
 
-from __future__ import annotations
-
 import io
 import sys
 from codecs import BOM_UTF8

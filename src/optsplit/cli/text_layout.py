@@ -1,13 +1,12 @@
 """Find the table in a text file: its separator, its header and its rows."""
 
-from __future__ import annotations
-
 import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
+lazy import duckdb
 
 from optsplit.cli.cells import looks_numeric
 from optsplit.common.errors import OptsplitError
@@ -72,8 +71,6 @@ def _sample(data: bytes, newline: str) -> bytes:
 
 def _sniff(sample: bytes, given: dict[str, str | int | None]) -> tuple[str, int]:
     """The separator, and how many lines stand above the table."""
-    import duckdb
-
     given = {name: value for name, value in given.items() if value is not None}
     query = SNIFF.format(given="".join(f", {name}=${name}" for name in given))
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as connection:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import pandas as pd
+lazy from scipy.sparse import coo_array, csgraph
 
 Array = npt.NDArray[Any]
 
@@ -64,8 +65,6 @@ def scramble(bits: Array) -> Array:
 
 def linked_sets(first: Array, second: Array, count: int) -> Array:
     """A code for each of range(count), shared by those that a chain of the pairs links."""
-    from scipy.sparse import coo_array, csgraph
-
     graph = coo_array((np.ones(len(first), bool), (first, second)), (count, count))
     return csgraph.connected_components(graph, directed=False)[1]
 

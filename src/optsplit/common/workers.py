@@ -1,7 +1,5 @@
 """Threads and the progress bar for one call."""
 
-from __future__ import annotations
-
 import functools
 import os
 import sys
@@ -10,10 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+lazy import joblib
+lazy import threadpoolctl
+lazy from tqdm import tqdm
 
 QUIET_SECONDS = 1.5
 
@@ -21,8 +20,6 @@ QUIET_SECONDS = 1.5
 @functools.cache
 def available_cores() -> int:
     """Within the process's affinity, and any container's quota."""
-    import joblib
-
     return int(joblib.cpu_count())
 
 
@@ -37,7 +34,7 @@ class Workers:
     def threads(self) -> int:
         return self.jobs if self.jobs > 0 else max(1, available_cores() + 1 + self.jobs)
 
-    def each(
+    def each[Item, Result](
         self, task: Callable[[Item], Result], items: Sequence[Item], label: str = ""
     ) -> Iterator[Result]:
         """Yield the results in order. A `label` names the work on the progress bar."""
@@ -50,7 +47,7 @@ class Workers:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def map(
+    def map[Item, Result](
         self, task: Callable[[Item], Result], items: Sequence[Item], label: str = ""
     ) -> list[Result]:
         return list(self.each(task, items, label))
@@ -59,12 +56,10 @@ class Workers:
         """These workers, or one thread where starting more would cost more than it saves."""
         return self if n_rows >= 20_000 else Workers(1, self.progress)
 
-    def watch(self, results: Iterator[Result], total: int, label: str) -> Iterator[Result]:
+    def watch[Result](self, results: Iterator[Result], total: int, label: str) -> Iterator[Result]:
         """Pass the results through, behind a progress bar if one is due."""
         if not (label and (self.progress or (self.progress is None and _someone_is_watching()))):
             return results
-        from tqdm import tqdm
-
         delay = 0 if self.progress else QUIET_SECONDS
         return iter(tqdm(results, desc=label, total=total, delay=delay, leave=False, unit="step"))
 
@@ -76,7 +71,6 @@ def _someone_is_watching() -> bool:
 @functools.cache
 def _blas() -> Any:
     import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded to be found)
-    import threadpoolctl
 
     return threadpoolctl.ThreadpoolController()
 

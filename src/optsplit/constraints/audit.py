@@ -1,7 +1,5 @@
 """Count what a finished split holds, however it was made."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass

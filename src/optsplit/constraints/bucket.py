@@ -4,8 +4,6 @@ A unit is what is placed as a whole: a row, a set of copies, or a group with any
 to it. A combination is a stratum and a class that occur together.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 

@@ -9,8 +9,6 @@ A table gets one array for each constraint that applies:
     kept                      the part that the row must stay in, or FREE
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

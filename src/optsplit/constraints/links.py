@@ -1,7 +1,5 @@
 """Keys that are linked, in any number of steps, by sharing a row or a set of copies."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 

@@ -3,12 +3,11 @@
 Tables are combinations x parts. Each of the two `margins` has a code for each combination.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
+lazy from scipy.sparse import csgraph, csr_array
 
 from optsplit.common.arrays import (
     Array,
@@ -68,8 +67,6 @@ def _gains(
 
     A gain flows from a stratum to a class. A margin's values trade their slack through a hub.
     """
-    from scipy.sparse import csgraph, csr_array
-
     counts = [len(least) for least, _ in ranges]
     source, sink, *nodes = rng.permutation(4 + sum(counts))  # or early values would always move
     hubs, values = nodes[:2], np.split(np.array(nodes[2:]), counts[:1])

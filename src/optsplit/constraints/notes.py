@@ -1,7 +1,5 @@
 """Say in words what an audit found: notes on our own split, and warnings on any."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 

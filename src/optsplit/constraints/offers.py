@@ -1,11 +1,10 @@
 """Units that buckets put forward to be placed together, and the moves that come back."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy import sparse
 
 from optsplit.common.arrays import Array, dense_codes, first_rows, places_in_runs, shuffled_by
 from optsplit.constraints.bucket import MARGINS, Bucket
@@ -69,8 +68,6 @@ class Candidates:
     def of(
         cls, bucket: Bucket, points: Array, labels: Array, is_lacking: Array, count: int, seed: int
     ) -> Candidates:
-        from scipy import sparse
-
         rng = np.random.default_rng([seed, bucket.number])
         offer = Offer.of(bucket, _choose(bucket, labels, is_lacking, count, rng), labels)
         rows = np.flatnonzero(np.isin(bucket.unit_of_row, offer.unit))
@@ -84,8 +81,6 @@ class Candidates:
         return cls(offer, adding @ points[rows] / offer.sizes[:, None], levels)
 
     def __add__(self, other: Candidates) -> Candidates:
-        from scipy import sparse
-
         points, levels = np.vstack([self.points, other.points]), [self.levels, other.levels]
         return Candidates(stacked(self.offer, other.offer), points, sparse.vstack(levels, "csr"))
 

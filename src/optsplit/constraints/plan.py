@@ -1,7 +1,5 @@
 """Plan from the merged census how many rows of each stratum each bucket gives to each part."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """How many rows of each stratum go to each part. Tables are strata x parts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 

@@ -3,8 +3,6 @@
 Levels are numbered here through all the categories, the class responses' first.
 """
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Bring a selection of unequal units as near to its number of rows as they allow."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

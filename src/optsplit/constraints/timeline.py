@@ -4,8 +4,6 @@ A cut falls just before a moment: a row's time or, with groups, a group's first 
 buckets have too many moments to gather, the search narrows down on those around each cut.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

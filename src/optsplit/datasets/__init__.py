@@ -1,7 +1,5 @@
 """Example data."""
 
-from __future__ import annotations
-
 import io
 from importlib import resources
 from typing import Literal, overload

@@ -1,7 +1,5 @@
 """The adapter for a Dask frame, and its labels, which stay on the cluster at one byte a row."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -3,8 +3,6 @@
 Each carries keys["origin"]: its partition (the high 32 bits), and its place in that one's order.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

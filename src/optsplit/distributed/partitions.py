@@ -1,7 +1,5 @@
 """Pieces on a Dask scheduler, and the shuffle that makes new ones of their rows."""
 
-from __future__ import annotations
-
 import functools
 import operator
 import pickle
@@ -19,7 +17,7 @@ import pandas as pd
 
 from optsplit.common.arrays import Array, spans, stable_order
 from optsplit.common.errors import OptsplitError
-from optsplit.frames.pieces import Pieces, Result, Value
+from optsplit.frames.pieces import Pieces
 
 FAN_IN = 8  # summaries merged in one task
 NOT_DISTRIBUTED = (
@@ -29,7 +27,7 @@ NOT_DISTRIBUTED = (
 AS_THEY_ARE = {"dataframe.convert-string": False}  # Dask's setting for the dtypes
 
 
-class Partitions(Pieces[Value]):
+class Partitions[Value](Pieces[Value]):
     """Piece i is `build` of entry i of each of the `inputs`, which are delayed or plain."""
 
     def __init__(
@@ -45,7 +43,7 @@ class Partitions(Pieces[Value]):
     def numbers(self) -> range:
         return range(len(self.inputs[0]))
 
-    def map(
+    def map[Result](
         self, step: Callable[..., Result], *others: Pieces[Any] | Sequence[Any]
     ) -> Partitions[Result]:
         parts = [self, *(each if isinstance(each, Partitions) else _plain(each) for each in others)]

@@ -1,7 +1,5 @@
 """Cut the space into compact regions of about a bucket's rows, by planes learnt from a sample."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,14 +1,13 @@
 """Score several estimators over repeated balanced splits."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from optsplit import plots
 from optsplit.common.arrays import Array
@@ -19,9 +18,6 @@ from optsplit.evaluation.learners.inputs import check_estimator, fitted, inputs_
 from optsplit.evaluation.learners.scoring import scorers, standard_error
 from optsplit.model.prepare import Prepared
 from optsplit.model.ratio import Ratio
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 SCORE_COLUMNS = ["estimator", "repeat", "metric", "score", "standard_error"]
 

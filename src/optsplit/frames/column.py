@@ -1,19 +1,17 @@
 """One column of any library, as floats or as category codes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from optsplit.common.arrays import Array, scramble, spans
 
-Kind: TypeAlias = Literal["number", "boolean", "time", "category", "embedding", "nested"]
+type Kind = Literal["number", "boolean", "time", "category", "embedding", "nested"]
 EXACT_BELOW = 2**53  # every smaller integer is a float
 CACHED_CELLS = 1 << 15  # a chunk of this many floats stays in cache
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -110,7 +108,7 @@ def _identity_of_rows(matrix: Array) -> Array:
     return found
 
 
-Columns: TypeAlias = Mapping[str, Column]
+type Columns = Mapping[str, Column]
 
 
 def take(columns: Columns, rows: Array | slice) -> dict[str, Column]:

@@ -1,7 +1,5 @@
 """What the pipeline needs from a data frame."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any

@@ -1,15 +1,11 @@
 """A frame, and the index of each row's part."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 from optsplit.common.arrays import Array
-
-if TYPE_CHECKING:
-    from optsplit.frames.frame import Frame
+lazy from optsplit.frames.frame import Frame
 
 
 class Labelled(Protocol):

@@ -4,8 +4,6 @@ A query may return its rows in another order each time, so a row is found again 
 values and never by its position. A query that may not even return the same values is held.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from functools import partial

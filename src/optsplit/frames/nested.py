@@ -1,7 +1,5 @@
 """Columns of lists, arrays and structs. Numeric lists of one length are an embedding."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterable
 from dataclasses import replace

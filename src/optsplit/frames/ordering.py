@@ -1,10 +1,7 @@
 """An order of the rows that depends on their values alone, so a split ignores how they arrive."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +10,7 @@ from optsplit.common.errors import OptsplitError
 from optsplit.common.workers import Workers
 from optsplit.frames.column import Column, Columns
 from optsplit.frames.profile import aligned
-
-if TYPE_CHECKING:
-    from optsplit.frames.frame import Frame
+lazy from optsplit.frames.frame import Frame
 
 CHANGED = (
     "A partition held other rows when it was computed again. Persist the frame, or save it, first."

@@ -1,7 +1,5 @@
 """The adapter for pandas."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -37,7 +35,7 @@ class PandasFrame(Frame):
         return self.native.take(np.flatnonzero(mask))
 
     def with_labels(self, name: Any, codes: Array, parts: Sequence[str]) -> pd.DataFrame:
-        labelled = self.native.copy(deep=pd.__version__.startswith("2."))  # 3 copies on write
+        labelled = self.native.copy(deep=False)  # pandas copies on write
         labelled[name] = pd.Categorical.from_codes(codes, pd.Index(parts))
         return labelled
 

@@ -1,19 +1,14 @@
 """A value for each piece of a table. In memory there is one piece; `distributed` has many."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
-Value = TypeVar("Value")
-Result = TypeVar("Result")
 
-
-class Pieces(Generic[Value]):
+class Pieces[Value]:
     """A step sees one piece at a time, and the caller sees only their merged summaries."""
 
     def __init__(self, value: Value) -> None:
@@ -23,7 +18,7 @@ class Pieces(Generic[Value]):
     def numbers(self) -> range:
         return range(1)
 
-    def map(
+    def map[Result](
         self, step: Callable[..., Result], *others: Pieces[Any] | Sequence[Any]
     ) -> Pieces[Result]:
         """`step` of each piece, and of its entry in each of the `others`.
@@ -45,7 +40,7 @@ class Pieces(Generic[Value]):
         return self._value
 
 
-def stacked(first: Value, second: Value) -> Value:
+def stacked[Value](first: Value, second: Value) -> Value:
     """Merge two dataclasses of arrays, by putting the second's entries after the first's."""
     return by_field(lambda *both: np.concatenate(both), first, second)
 

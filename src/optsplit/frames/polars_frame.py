@@ -1,7 +1,5 @@
 """The adapter for an eager polars frame."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any

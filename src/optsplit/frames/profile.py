@@ -1,7 +1,5 @@
 """A small summary of a column. Summaries of pieces merge into the summary of the whole."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The columns in use: one piece of the rows, the whole, and moving rows between pieces."""
 
-from __future__ import annotations
-
 import functools
 import operator
 from collections.abc import Callable, Mapping, Sequence

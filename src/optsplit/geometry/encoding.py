@@ -1,7 +1,5 @@
 """Turn columns into points whose distances mean something."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Energy distance."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Cut many rows into leaves that can be worked on alone."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from optsplit import kernels

@@ -3,8 +3,6 @@
 Reach them as ``kernels.swaps.search``: a module, and numba with it, loads on first use.
 """
 
-from __future__ import annotations
-
 import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING

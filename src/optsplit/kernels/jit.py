@@ -4,14 +4,12 @@ numba's cache does not notice edits in another file, so a kernel calls only its 
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def _compile(function: Function, **options: Any) -> Function:
+def _compile[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     if function.__name__.startswith("_"):  # only kernels call it, and their cache holds it
         options["no_cpython_wrapper"] = True
@@ -22,16 +20,16 @@ def _compile(function: Function, **options: Any) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with sums in source order, so that vector width does not change a result."""
     return _compile(function, fastmath={"contract", "nnan", "nsz"})
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with sums in any order, which lets them vectorise."""
     return _compile(function, fastmath={"contract", "nnan", "nsz", "reassoc"})
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A piece of a kernel's inner loop, compiled into it: a call would count references."""
     return _compile(function, inline="always")

@@ -1,7 +1,5 @@
 """The terms that the search may choose from, and the columns of each factor."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import Counter

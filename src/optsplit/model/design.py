@@ -1,7 +1,5 @@
 """The model matrix of some terms, for any chunk of rows."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

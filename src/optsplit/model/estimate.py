@@ -1,7 +1,5 @@
 """Choose the search that suits the data, run it, and explain the p that it gives."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

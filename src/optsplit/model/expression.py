@@ -3,8 +3,6 @@
 Columns reach the code as variables under made-up names, so no name or cell ever becomes code.
 """
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -40,7 +38,7 @@ class Expression:
             label = ast.unparse(tree)
             binder = Binder(scope)
             body = binder.visit(tree).body
-        except (SyntaxError, RecursionError):
+        except SyntaxError, RecursionError:
             raise OptsplitError(
                 f"{written!r} is neither a column nor an expression. Is an operator missing? "
                 "Quote an unusual column name as Q('my column')."

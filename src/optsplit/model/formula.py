@@ -1,26 +1,26 @@
 """Parse a formula into terms. The only module that knows patsy."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
+
+lazy import patsy
+lazy import patsy.builtins
+lazy from patsy.parse_formula import parse_formula
 
 from optsplit.common import limits
 from optsplit.common.errors import OptsplitError
 from optsplit.model.expression import Expression
 from optsplit.model.names import Scope
 
-Term: TypeAlias = tuple[str, ...]  # the labels of its factors; the intercept is ()
+type Term = tuple[str, ...]  # the labels of its factors; the intercept is ()
 FEWER_TERMS = "Use a lower degree, exclude columns, or write a smaller formula."
 QUOTED = re.compile(r"""`([^`]*)`|("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(\^)""")
 
 
 def patsy_functions() -> dict[str, Any]:
-    import patsy.builtins
-
     return {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
 
 
@@ -34,9 +34,6 @@ class Formula:
     """A parsed formula. `expressions` holds every factor that it spells out, by label."""
 
     def __init__(self, text: str, scope: Scope) -> None:
-        import patsy
-        from patsy.parse_formula import parse_formula
-
         self.text = QUOTED.sub(_as_python, text).replace("\n", " ")
         self.scope = scope
         self.expressions: dict[str, Expression] = {}

@@ -1,7 +1,5 @@
 """The functions a formula may call without importing anything."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

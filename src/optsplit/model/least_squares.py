@@ -1,7 +1,5 @@
 """Reduce all rows to a small factor, and fit any of its columns from that."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

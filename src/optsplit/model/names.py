@@ -1,7 +1,5 @@
 """What each name in a formula means, and what a formula from the command line may not do."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import types

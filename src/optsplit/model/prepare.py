@@ -1,7 +1,5 @@
 """Read a frame: settle each column's role, and put the rows in an order of their own."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

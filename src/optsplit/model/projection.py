@@ -1,10 +1,9 @@
 """A least-squares model whose columns can enter and leave in O(columns²), whatever the rows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
+lazy from scipy.linalg.blas import dger
 
 from optsplit.common.arrays import Array
 from optsplit.model.least_squares import Reduced
@@ -62,8 +61,6 @@ class Projection:
                 self._toggle(column)
 
     def _toggle(self, column: int) -> None:
-        from scipy.linalg.blas import dger
-
         length = np.sqrt(self.vectors[column] @ self.vectors[column])
         direction = self.vectors[column] / length
         along = self.vectors @ direction

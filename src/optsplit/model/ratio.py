@@ -1,18 +1,15 @@
 """From the number of parameters to the sizes of the parts."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.axes import Axes
 
 from optsplit import plots
 from optsplit.common.errors import OptsplitError, listing
 from optsplit.model.stepwise import Step
 from optsplit.options import Options, is_number
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,7 +1,5 @@
 """What each column is for: response, predictor, constraint, or carried along."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

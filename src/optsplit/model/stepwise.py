@@ -1,7 +1,5 @@
 """The stepwise search, by the rules of R's `step`."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 from typing import NamedTuple

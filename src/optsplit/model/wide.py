@@ -4,8 +4,6 @@ Each round screens every candidate against the current residuals and searches am
 The penalty grows with the number of candidates, so noise alone selects next to nothing.
 """
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import replace
 

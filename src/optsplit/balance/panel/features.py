@@ -1,7 +1,5 @@
 """What the panel's regressions are fitted on. Matrices are features x rows, and start with a 1."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

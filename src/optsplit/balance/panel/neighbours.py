@@ -1,7 +1,5 @@
 """Five nearest neighbours, looked for within leaves."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

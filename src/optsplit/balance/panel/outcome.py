@@ -1,7 +1,5 @@
 """The response as the panel sees it, and what a prediction of it adds to a test score."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise

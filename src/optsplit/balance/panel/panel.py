@@ -4,11 +4,8 @@ A test score is a mean over rows. Giving the parts equal means of each row's lik
 removes most of its error, and balances nothing else.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import numpy as np
 
@@ -23,9 +20,9 @@ from optsplit.frames.table import Table
 from optsplit.model.roles import Roles
 
 #: From each row's fold to its prediction by a fit to the other folds: rows x columns.
-Predictor: TypeAlias = Callable[[Array], Array]
+type Predictor = Callable[[Array], Array]
 #: The same for a user's estimator, which must be told the outcome's columns.
-Learner: TypeAlias = Callable[[Outcome, Array], Array]
+type Learner = Callable[[Outcome, Array], Array]
 
 FOLDS = 5
 FEWEST_ROWS = 12  # with fewer, only the response's own distribution is balanced

@@ -3,8 +3,6 @@
 For two classes it is logistic, and one Newton step from the whole fit stands in for each refit.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import cached_property
 

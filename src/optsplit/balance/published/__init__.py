@@ -1,7 +1,5 @@
 """The splitters of the literature, each as its paper describes it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

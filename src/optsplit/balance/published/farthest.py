@@ -1,7 +1,5 @@
 """CADEX (Kennard and Stone), DUPLEX (Snee) and SPXY (Galvão and others)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

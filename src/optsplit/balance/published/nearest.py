@@ -1,7 +1,5 @@
 """Twinning (Vakayil and Joseph) and SPlit (Joseph and Vakayil): both take nearest unused rows."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A row as it is compared for equality: 64 bits for each field."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -4,9 +4,8 @@ A match's surprise is -log2 of its chance. A tally counts matches by their whole
 so that tallies add up over the pieces of a table.
 """
 
-from __future__ import annotations
-
 import numpy as np
+lazy from scipy.special import pdtrc
 
 from optsplit.common.arrays import Array
 
@@ -22,8 +21,6 @@ def tally(surprises: Array, weights: Array | None = None) -> Array:
 
 def least_surprise(found: Array, expected: Array) -> float:
     """The surprise from which matches are copies, given tallies of those found and by chance."""
-    from scipy.special import pdtrc
-
     found, expected = (np.cumsum(each[::-1])[::-1] for each in (found, expected))
     is_sure = (found > 0) & (pdtrc(np.floor(FALSE_SHARE * found), expected) < DOUBT)
     is_sure[:FEWEST_BITS] = False

@@ -1,7 +1,5 @@
 """A town settles its county, so a match in both is little more surprising than one in the town."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

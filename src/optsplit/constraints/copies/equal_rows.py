@@ -1,7 +1,5 @@
 """Rows that are equal in every cell, or in all but one, where those cells identify them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -52,7 +50,7 @@ def find_equal_rows(
 
     matches = [match(half) for half in halves]
     found = np.sum([each.map(_tally_found).merged() for each in matches], axis=0)
-    least = list(map(chance.least_surprise, found, _tally_expected(rarity)))
+    least = list(map(chance.least_surprise, found, _tally_expected(rarity), strict=True))
     least[EQUAL] = min(least)
     if least[EQUAL] == np.inf:
         return EqualRows()

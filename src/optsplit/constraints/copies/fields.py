@@ -1,7 +1,5 @@
 """Which columns are compared, and each one's weight: how many values a match in it is worth."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

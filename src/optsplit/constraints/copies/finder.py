@@ -4,8 +4,6 @@ Every row gets a key, which it shares with the equal rows that its values identi
 search then links keys. The surest searches come first, and none may make a set too large.
 """
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

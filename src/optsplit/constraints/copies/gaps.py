@@ -5,12 +5,9 @@ j, where d[j] is the distance to the j-th neighbour. So the share that one of th
 sum gives the chance of that gap.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
@@ -24,8 +21,6 @@ TOUCHING = 1e-6  # any smaller distance counts as this
 LEAF_SIZE, ONE_LEAF = 128, 512  # rows; and a table that is not cut at all
 BATCH_LEAVES = 32
 RANKS = np.arange(1, NEIGHBOURS, dtype=np.float32)
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -65,7 +60,7 @@ class Neighbours:
         return surprises.argmax(axis=1) + 1, surprises.max(axis=1)
 
 
-def in_leaves(
+def in_leaves[Result](
     step: Callable[[Neighbours], Result],
     points: Array,
     order: Array,

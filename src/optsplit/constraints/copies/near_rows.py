@@ -3,8 +3,6 @@
 A probe of the gaps says whether there are such sets, and how wide. Only then are all rows searched.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -153,8 +151,8 @@ def _sets_of_points(rule: _Rule, points: Array, workers: Workers) -> Array:
     cuts = range(MOST_CUTS if len(points) > ONE_LEAF else 1)
     for _ in workers.watch(iter(cuts), len(cuts), "Finding copies"):
         first, second = np.hstack(in_leaves(rule.pairs, points, order, workers))
-        sets = linked_sets(sets[first], sets[second], sets.max() + 1)[sets]
-        n_links.append(len(points) - 1 - sets.max())
+        sets = linked_sets(sets[first], sets[second], int(sets.max()) + 1)[sets]
+        n_links.append(len(points) - 1 - int(sets.max()))
         if len(n_links) > 3 and n_links[-1] <= (1 + SETTLED) * n_links[-3]:
             break
         shuffle = rng.permutation(len(points))

@@ -1,7 +1,5 @@
 """How surprising it is for the rows of a set to be so near, one column at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

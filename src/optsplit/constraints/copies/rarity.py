@@ -3,8 +3,6 @@
 The chance of a match is the number of other rows, times the share of them that has each value.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -4,8 +4,6 @@ Two texts agree in a min-hash with a chance equal to the overlap (Jaccard) of th
 that agree in a band of a few are compared in all of them.
 """
 
-from __future__ import annotations
-
 import unicodedata
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Effective degrees of freedom and optimism (The Elements of Statistical Learning, chapter 7)."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """An estimator's predictions of rows that it was not fitted to."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from optsplit.balance.panel.outcome import Outcome

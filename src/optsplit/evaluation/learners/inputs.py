@@ -1,7 +1,5 @@
 """The arrays that an estimator is fitted to, a fresh copy of it, and its predictions."""
 
-from __future__ import annotations
-
 import copy
 from dataclasses import dataclass, replace
 from typing import Any

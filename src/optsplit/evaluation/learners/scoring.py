@@ -1,7 +1,5 @@
 """scikit-learn's scorers, and the standard error of a score that is built from per-row losses."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

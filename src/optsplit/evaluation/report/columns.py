@@ -1,11 +1,10 @@
 """How one column differs between the parts."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.stats import ks_2samp
 
 from optsplit.common.arrays import Array
 from optsplit.frames.column import Column
@@ -47,8 +46,6 @@ def compare_column(
 def _compare_numbers(
     name: str, values: dict[str, Array], profile: Profile
 ) -> tuple[float, float, Distribution]:
-    from scipy.stats import ks_2samp
-
     for each in values.values():
         each.sort()
     train, test = values["train"], values["test"]

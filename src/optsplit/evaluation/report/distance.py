@@ -1,7 +1,5 @@
 """The energy distance between train and test, and what a random split would give."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

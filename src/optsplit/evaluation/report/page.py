@@ -1,7 +1,5 @@
 """The report as HTML. Every piece of text passes through `_tag`, which escapes it."""
 
-from __future__ import annotations
-
 import base64
 import io
 import warnings

@@ -1,14 +1,14 @@
 """The report on a split."""
 
-from __future__ import annotations
-
 import json
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.figure import Figure
 
 from optsplit import plots
 from optsplit.common.arrays import Array
@@ -17,9 +17,6 @@ from optsplit.evaluation.report import page
 from optsplit.evaluation.report.columns import ColumnBalance
 from optsplit.model.ratio import describe_columns
 from optsplit.model.stepwise import Step
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 HEADINGS = (
     "column",
