@@ -6,7 +6,15 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import collected, parts_of, public, regression, share_of_random, worst_proportion
+from helpers import (
+    collected,
+    labels_in,
+    parts_of,
+    public,
+    regression,
+    share_of_random,
+    worst_proportion,
+)
 
 import optsplit
 
@@ -174,3 +182,27 @@ def test_public_data_splits_well_by_default(name, target):
     report = result.report()
     assert result.ratio.p > 2 and report.relative_to_random < 0.9
     assert not [warning for warning in report.warnings if "copy" in warning]
+
+
+def test_numbers_and_dates_left_as_text_are_read_as_what_they_are(make):
+    typed = regression().assign(day=pd.date_range("2020", periods=400)).round({"a": 3})
+    typed.loc[250::30, "a"] = np.nan
+    text = typed.assign(a=typed.a.astype(str).fillna(" "), day=typed.day.astype(str))
+    ours, expected = (make(each).optsplit.split(target="y") for each in (text, typed))
+    assert not ours.carried and ours.ratio.terms == expected.ratio.terms
+    assert (labels_in(ours.labelled()) == labels_in(expected.labelled())).all()
+    assert set(collected(ours.train).a) <= set(text.a)
+
+
+def test_digits_made_text_on_purpose_stay_text(make):
+    frame = regression().assign(
+        code=[str(n * 7) for n in range(400)], kind=["1", "2", "3", "4"] * 100
+    )
+    assert make(frame).optsplit.split(target="y").carried == {"code": "identifier"}
+    assert make(frame).optsplit.optimal_ratio("y ~ kind", criterion=None).p == 4
+
+
+def test_a_repeating_id_is_a_category_unless_a_formula_names_it(make):
+    frame = make(regression()[["a", "y"]].assign(id=np.arange(400) // 40))
+    assert frame.optsplit.optimal_ratio(target="y", degree=1, criterion=None).p == 11
+    assert frame.optsplit.optimal_ratio("y ~ a + id", criterion=None).p == 3

@@ -4,8 +4,11 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import patsy
+import polars as pl
 import pytest
 from helpers import collected, regression
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import optsplit
 
@@ -140,3 +143,80 @@ def test_without_a_response_p_is_the_root_of_the_distinct_rows(frame):
 def test_a_broken_formula_is_explained(frame, formula, message):
     with pytest.raises(optsplit.OptsplitError, match=message):
         frame.optsplit.split(formula)
+
+
+def shifted():
+    """Means far from 0, and every kind of category."""
+    rng = np.random.default_rng(3)
+    frame = (regression(300) + 5).assign(
+        f=rng.random(300) < 0.4,
+        g=rng.choice(list("uvw"), 300),
+        k=pd.Categorical(rng.choice([4, 6, 10], 300)),
+        o=pd.Categorical(rng.choice(["lo", "mid", "hi"], 300), ["lo", "mid", "hi"], ordered=True),
+        t=pd.date_range("2020-06-01", periods=300, freq="31h", tz="Asia/Tokyo"),
+    )
+    return frame.assign(y=frame.y + frame.a * frame.b * frame.f)
+
+
+def assert_is_patsys_model(ours, formula):
+    y, x = map(np.asarray, patsy.dmatrices(formula, shifted()))
+    x = x / np.maximum(np.linalg.norm(x, axis=0), 1e-300)
+    fit, _, rank, _ = np.linalg.lstsq(x, y, rcond=1e-10)
+    score = len(y) * np.log(np.square(y - x @ fit).mean()) + 2 * rank
+    ratio = ours.optsplit.optimal_ratio(formula, criterion=None)
+    assert (ratio.p, ratio.score) == (rank, pytest.approx(score, abs=1e-5)), formula
+
+
+FACTORS = [*"abcfgko", "I(a > 5)", "I(k == 4)", "I(o > 'lo')", "np.log(b)", "C(k)"]
+TERMS = st.lists(st.sampled_from(FACTORS), min_size=1, max_size=3, unique=True)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.tuples(st.sampled_from(":*/"), TERMS), min_size=1, max_size=4), st.booleans())
+def test_any_formula_has_patsys_rank_and_score(terms, has_intercept):
+    right = " + ".join(operator.join(factors) for operator, factors in terms)
+    assert_is_patsys_model(shifted(), f"y ~ {right}" + ("" if has_intercept else " - 1"))
+
+
+@pytest.mark.parametrize(
+    "right",
+    [
+        "a * b - 1",
+        "a:b + a:c + a:b:c",
+        "f:a",
+        "I(o > 'lo')",
+        "I(t > '2021-01-01')",
+        "I(t > pd.Timestamp('2021-01-01', tz='UTC'))",
+        "t.dt.month + C(t.dt.hour)",
+    ],
+)
+def test_a_formula_means_what_it_does_in_patsy(make, right):
+    frame = make(shifted().drop(columns="k"))
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        frame = frame.with_columns(pl.col("o").cast(pl.Enum(["lo", "mid", "hi"])))
+    if isinstance(frame, dd.DataFrame) and "pd." in right:
+        frame = frame.compute()  # Dask refuses the caller's functions
+    assert_is_patsys_model(frame, f"y ~ {right}")
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ a + (1 | k)", "groups"),
+        ("y ~ (1 + a | g)", "groups"),
+        ("y ~ bs(a, df=20000)", r"bs\(a, df=20000\).*200"),
+        ("y ~ bs(a, degree=20000)", "degree.*200"),
+        ("y ~ cr(a, 20000)", "df.*200"),
+        ("y ~ ns(a, 10**9)", "df.*200"),
+        ("y ~ huge", "'huge'.*Rescale"),
+        ("y ~ I(a * 1e307)", "Rescale"),
+    ],
+)
+def test_what_cannot_be_modelled_is_refused_by_name(make_local, frame, formula, message):
+    with pytest.raises(optsplit.OptsplitError, match=message):
+        make_local(frame.assign(huge=[1.7e308, -1.7e308] * 200)).optsplit.split(formula)
+
+
+def test_too_many_levels_are_refused_by_name(make):
+    with pytest.raises(optsplit.OptsplitError, match=r"C\(a\).*too many levels"):
+        make(regression(200_001)).optsplit.split("y ~ C(a)")

@@ -9,14 +9,12 @@ import polars as pl
 from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
 from optsplit.frames.column import Column
-from optsplit.frames.pandas_frame import parse_iso_times
 from optsplit.frames.polars_frame import PolarsFrame, read_series
+from optsplit.frames.typed_text import ISO_DATE, MISSING, parse_iso_times
 
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N")
 NUMBER = r"^[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?$"
 DRESSED_NUMBER = r"^\(?[-+\u2212]?\s?[$€£¥]?\s?-?\d[\d.,'\u2019\s]*[%$€£¥)]?-?$"
 GROUPED = r"^[-+]?[1-9]\d{0,2}([.,]\d{3})+([.,]\d+)?$"
-ISO_DATE = r"^\d{4}-\d\d-\d\d"
 OTHER_DATE = (
     r"^(\d{1,4}[./-]\d{1,2}[./-]\d{2,4}|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}"
     r"|[A-Za-z]{3,9} \d{1,2}, \d{4})\b"
@@ -66,7 +64,7 @@ class TextFrame(PolarsFrame):
 
     def _typed(self, key: str, cells: pl.Series) -> pl.Series:
         if key in self.rules.text:
-            return self._cleaned(cells)
+            return self._cleaned(cells).cast(pl.Categorical)
         if key == self.rules.time and self._cleaned(cells).str.contains(DATE_IN_DIGITS).all():
             return self._cleaned(cells)
         is_plain = self.rules.decimal != "," and not self.rules.missing

@@ -8,6 +8,7 @@ TERMS = 100_000
 CANDIDATE_COLUMNS = 1_000_000
 FULL_MODEL_COLUMNS = 3_000  # for a search that holds every candidate at once
 LEVELS = 200_000  # a text column with more is taken for an identifier
+MAGNITUDE = 1e300  # of a number, so that sums and differences stay finite
 QUADRATIC_ROWS = 200_000  # for methods whose time grows with the square of the rows
 DISTRIBUTED_CELLS = 2_000_000  # counts that a Dask client gathers
 DISTRIBUTED_LINKS = 20_000_000  # the same, of linked groups or near-copies

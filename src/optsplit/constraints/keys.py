@@ -19,9 +19,10 @@ from optsplit.common.arrays import Array, scramble
 from optsplit.common.errors import OptsplitError, listing
 from optsplit.constraints.links import Links
 from optsplit.frames.column import Column
-from optsplit.frames.pandas_frame import parse_iso_times, read_series
+from optsplit.frames.pandas_series import read_series
 from optsplit.frames.pieces import Pieces
 from optsplit.frames.table import Table
+from optsplit.frames.typed_text import parse_iso_times
 from optsplit.model.roles import Roles
 
 FREE, TRAIN = -1, 0

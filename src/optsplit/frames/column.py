@@ -1,7 +1,7 @@
 """One column of any library, as floats or as category codes."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal
@@ -32,10 +32,12 @@ class Column:
     remainders: tuple[Array, ...] = ()
     # For each level, a number that sorts as it does, if the column's type gives it an order.
     ranks: Array | None = None
+    # The pandas type that a formula sees, for a categorical, a date or a duration.
+    dtype: Any = None
 
     def __getitem__(self, rows: Array | slice) -> Column:
         remainders = tuple(each[rows] for each in self.remainders)
-        return Column(self.kind, self.values[rows], self.levels, remainders, self.ranks)
+        return Column(self.kind, self.values[rows], self.levels, remainders, self.ranks, self.dtype)
 
     @property
     def missing(self) -> Array:
@@ -65,7 +67,7 @@ class Column:
     def repeated(self, codes: Array) -> Column:
         """The numbers at `codes`, where -1 is missing."""
         remainders = tuple(np.append(each, 0)[codes] for each in self.remainders)
-        return Column(self.kind, np.append(self.values, np.nan)[codes], remainders=remainders)
+        return replace(self, values=np.append(self.values, np.nan)[codes], remainders=remainders)
 
     def as_category(self) -> Column:
         if self.levels is not None:
@@ -84,13 +86,27 @@ class Column:
         if own.ranks is not None:
             ranks = np.full(len(levels), np.nan)
             ranks[recode[:-1]] = own.ranks
-        return Column("category", recode.astype(np.int32)[own.values], levels, ranks=ranks)
+        return replace(own, values=recode.astype(np.int32)[own.values], levels=levels, ranks=ranks)
 
     def decoded(self) -> Array:
-        """The values as a formula or an estimator expects them."""
+        """The values as an estimator expects them."""
         if self.levels is not None:
             return np.append(self.levels, [None])[self.values]
         return self.values.astype(bool) if self.kind == "boolean" else self.values
+
+    def typed(self) -> pd.Series[Any]:
+        """The values with their own `dtype`, as patsy would see them."""
+        if self.dtype is None:
+            return pd.Series(self.decoded())
+        if self.levels is not None:
+            places = {str(each): at for at, each in enumerate(self.dtype.categories)}
+            codes = np.array([*(places.get(level, -1) for level in self.levels), -1])
+            return pd.Series(pd.Categorical.from_codes(codes[self.values], dtype=self.dtype))
+        ticks = np.rint(self.values * TICKS_PER_SECOND["us"]).astype(f"{self.dtype.kind}8[us]")
+        zone = getattr(self.dtype, "tz", None)
+        return (
+            pd.Series(ticks).dt.tz_localize("UTC").dt.tz_convert(zone) if zone else pd.Series(ticks)
+        )
 
 
 def _identity(numbers: Array) -> Array:
@@ -155,7 +171,7 @@ def long_numbers(values: Sequence[Any]) -> Column:
     return Column("number", floats, remainders=tuple(lost) if lost.any() else ())
 
 
-def seconds(ticks: Array, unit: str, missing: Array) -> Column:
+def seconds(ticks: Array, unit: str, missing: Array, dtype: Any) -> Column:
     """A time or duration in seconds, the same to the last bit whatever its unit was."""
     whole, rest = np.divmod(ticks, TICKS_PER_SECOND[unit])
     values, remainders = whole + rest / TICKS_PER_SECOND[unit], list[Array]()
@@ -163,4 +179,6 @@ def seconds(ticks: Array, unit: str, missing: Array) -> Column:
         nanoseconds = rest * (TICKS_PER_SECOND["ns"] // TICKS_PER_SECOND[unit])
         lost = (nanoseconds - 1000 * np.rint((values - whole) * 1e6)) * ~missing
         remainders += [lost] if lost.any() else []
-    return Column("time", np.where(missing, np.nan, values), remainders=tuple(remainders))
+    return Column(
+        "time", np.where(missing, np.nan, values), remainders=tuple(remainders), dtype=dtype
+    )

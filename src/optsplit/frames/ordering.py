@@ -8,8 +8,9 @@ import numpy as np
 from optsplit.common.arrays import Array, scramble, spans
 from optsplit.common.errors import OptsplitError
 from optsplit.common.workers import Workers
-from optsplit.frames.column import Column, Columns
+from optsplit.frames.column import Column, Columns, Kind
 from optsplit.frames.profile import aligned
+from optsplit.frames.typed_text import converted
 lazy from optsplit.frames.frame import Frame
 
 CHANGED = (
@@ -50,6 +51,7 @@ class Sorting:
 class RowOrder:
     levels: Mapping[str, Array | None]  # of each column in use, in the order of hashing
     tie_breakers: Sequence[str]  # the other columns
+    kinds: Mapping[str, Kind]  # of the columns that are converted as they are read
     checksums: tuple[int, ...] = ()  # of each piece, when it was read
 
     def sort(self, frame: Frame, columns: Columns, workers: Workers) -> Sorting:
@@ -71,7 +73,8 @@ class RowOrder:
 
     def sort_again(self, frame: Frame, number: int) -> Array:
         """The sorted rows of that piece, which has been computed afresh."""
-        columns = aligned({key: frame.read(key) for key in self.levels}, self.levels)
+        columns = {key: converted(frame.read(key), self.kinds.get(key)) for key in self.levels}
+        columns = aligned(columns, self.levels)
         sorting = self.sort(frame, columns, Workers())
         if sorting.checksum != self.checksums[number]:
             raise OptsplitError(CHANGED)

@@ -5,13 +5,14 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 from optsplit.common.arrays import Array, spans
 from optsplit.frames import nested
 from optsplit.frames.column import Column, integers, long_numbers, seconds
 from optsplit.frames.frame import Frame, Header
-from optsplit.frames.pandas_frame import read_objects
+from optsplit.frames.pandas_series import read_objects
 
 FLOAT_DIGITS = 15  # a float tells apart all numbers of this many
 
@@ -55,16 +56,27 @@ def read_series(series: pl.Series, compare_nested: bool = False) -> Column:
     if dtype.is_temporal():
         series = series.cast(pl.Datetime("ms")) if dtype == pl.Date else series
         ticks = series.to_physical().fill_null(0).to_numpy()
-        return seconds(ticks, getattr(series.dtype, "time_unit", "ns"), series.is_null().to_numpy())
+        unit, zone = getattr(series.dtype, "time_unit", "ns"), getattr(dtype, "time_zone", None)
+        plain = np.dtype("M8[us]" if series.dtype == pl.Datetime else "m8[us]")
+        typed = pd.DatetimeTZDtype("us", zone) if zone else plain
+        return seconds(ticks, unit, series.is_null().to_numpy(), typed)
     if dtype in (pl.String, pl.Categorical, pl.Enum):
         levels = series.unique().drop_nulls().cast(pl.String).sort()
         codes = series.cast(pl.Enum(levels)).to_physical().cast(pl.Int32).fill_null(-1)
         ranks = levels.cast(dtype).to_physical().to_numpy() * 1.0 if dtype == pl.Enum else None
         texts = np.array(levels.to_list(), dtype=object)
-        return Column("category", codes.to_numpy(), texts, ranks=ranks)
+        return Column(
+            "category", codes.to_numpy(), texts, ranks=ranks, dtype=_declared(dtype, texts)
+        )
     if dtype.is_nested():
         return nested.compared(_each_of(series)) if compare_nested else _read_lists(series)
     return read_objects(np.fromiter(series.to_list(), object, len(series)), compare_nested)
+
+
+def _declared(dtype: pl.DataType, levels: Array) -> pd.CategoricalDtype | None:
+    if isinstance(dtype, pl.Enum):
+        return pd.CategoricalDtype(dtype.categories.to_list(), ordered=True)
+    return pd.CategoricalDtype(levels.tolist()) if dtype == pl.Categorical else None
 
 
 def _each_of(series: pl.Series) -> Iterator[Any]:

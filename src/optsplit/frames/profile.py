@@ -11,6 +11,7 @@ from optsplit.common import limits
 from optsplit.common.arrays import Array, is_run_start, scramble
 from optsplit.common.workers import Workers
 from optsplit.frames.column import Column, Columns, Kind
+from optsplit.frames.typed_text import contents_of, kind_of
 
 FREE_TEXT, IDENTIFIER, ROW_COUNTER = "free text", "identifier", "row counter"
 CONSTANT, NESTED = "constant", "nested values"
@@ -40,6 +41,7 @@ class Profile:
     counts: Array | None = None
     sketch: Array | None = None  # the smallest hashes, kept where the name suggests an identifier
     is_prose: bool = False  # of a category
+    contents: frozenset[str] = frozenset()  # of a category: what its levels spell
     width: int = 0  # of an embedding: its coordinates
     embedding: str | None = None  # the one of which this column is a coordinate
 
@@ -51,7 +53,9 @@ class Profile:
             return cls("nested", n_rows - missing, missing)
         if column.levels is not None:
             counts = np.bincount(values + 1, minlength=len(column.levels) + 1)
-            found = cls("category", n_rows - int(counts[0]), int(counts[0]))
+            found = cls(
+                "category", n_rows - int(counts[0]), int(counts[0]), contents=contents_of(column)
+            )
             return found._with_levels(column.levels, counts[1:])
         if column.kind == "embedding":
             missing = int(np.count_nonzero(column.missing))
@@ -65,7 +69,7 @@ class Profile:
             return found
         low, high = float(values.min()), float(values.max())
         found = replace(found, low=low, high=high)
-        if not np.isfinite([low, high]).all():
+        if max(high, -low) > limits.MAGNITUDE:  # which is refused if the column is used
             return replace(found, is_whole=False)
         mean, sd = _moments(values, low, high)
         trials = (values[:64], values)  # most columns fail on their first few values
@@ -87,7 +91,9 @@ class Profile:
         present, missing = self.present + other.present, self.missing + other.missing
         if not (self.present and other.present):
             return replace(self if self.present else other, missing=missing)
-        merged = replace(self, present=present, missing=missing)
+        merged = replace(
+            self, present=present, missing=missing, contents=self.contents | other.contents
+        )
         if self.width != other.width or "nested" in (self.kind, other.kind):
             return Profile("nested", present, missing)
         if "category" in (self.kind, other.kind):
@@ -137,6 +143,12 @@ class Profile:
         """Mean 0 and that standard deviation, with missing values at the mean."""
         scaled = (values - self.mean) / (self.sd / sd if self.varies and sd else 1.0)
         return np.where(np.isnan(scaled), 0, scaled) if self.missing else scaled
+
+    def truer_kind(self) -> Kind | None:
+        """Text may hold numbers or dates, and a number that identifies a thing is no quantity."""
+        if self.sketch is not None and not self.at_most_two_values and not self.why_useless():
+            return "category"
+        return kind_of(self.contents)
 
     def why_useless(self) -> str | None:
         """Why the column cannot inform a model, if it cannot."""

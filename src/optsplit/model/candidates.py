@@ -51,10 +51,25 @@ class Factor:
     def n_levels(self) -> int:
         return 0 if self.slots is None else int(self.slots.max()) + 1
 
+    @property
+    def is_coded(self) -> bool:
+        """Whether its columns are indicators. To patsy, a boolean is a category."""
+        is_boolean = self.profiles[0].kind == "boolean" and len(self.names) == 1
+        return self.slots is not None or (is_boolean and not self.marks_missing)
+
     def width(self, centred: bool) -> int:
-        if self.slots is not None:
-            return self.n_levels - centred
+        if self.is_coded:
+            return (self.n_levels or 2) - centred
         return 1 if self.marks_missing else len(self.names)
+
+    @property
+    def units(self) -> list[float]:
+        """What 1 stands for in each of its centred columns."""
+        return (
+            [1.0] * self.width(True)
+            if self.is_coded
+            else [each.sd or 1.0 for each in self.profiles]
+        )
 
     def write(self, chunk: Columns, centred: bool, out: Array) -> None:
         """Fill one row of `out` for each column. `centred` is allowed beside the term's margin."""
@@ -65,6 +80,9 @@ class Factor:
                 self.slots[chunk[self.names[0]].values]
                 == np.arange(centred, self.n_levels)[:, None]
             )
+        elif self.is_coded:
+            out[-1] = np.nan_to_num(chunk[self.names[0]].values, nan=self.profiles[0].mean)
+            out[:-1] = 1 - out[-1]
         elif self.is_raw:
             for row, name, profile in zip(out, self.names, self.profiles, strict=True):
                 row[:] = np.nan_to_num(chunk[name].values, nan=profile.mean) ** self.power

@@ -2,17 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 import numpy as np
 
 from optsplit.common import limits
 from optsplit.common.arrays import Array
 from optsplit.frames.column import Columns
-from optsplit.model.candidates import (
-    Candidates,
-    Factor,
-)
+from optsplit.model.candidates import Candidates, Factor
 from optsplit.model.formula import FEWER_TERMS, Term
 
 
@@ -52,7 +49,8 @@ class Design:
                     )
                 ]
                 return [block(label, True) for label in labels]
-            return [block(label, frozenset(term) - {label} in present) for label in term]
+            centred = _centred(term, present)
+            return [block(label, label in centred) for label in term]
 
         parts = [blocks(term) for term in self.terms]
         widths = [math.prod(map(len, each)) for each in parts]
@@ -83,7 +81,7 @@ class Design:
         start = self.width
         for factor in self.responses:
             stop = start + factor.width(True)
-            factor.write(chunk, self.has_intercept or factor.slots is not None, matrix[start:stop])
+            factor.write(chunk, self.has_intercept or factor.is_coded, matrix[start:stop])
             start = stop
         return matrix
 
@@ -93,6 +91,17 @@ class Design:
     def fitted_matrix(self, chunk: Columns) -> Array:
         matrix, fitted = self.matrix(chunk), self.is_fitted(chunk)
         return matrix if fitted.all() else np.compress(fitted, matrix, axis=1)
+
+
+def _centred(term: Term, present: Set[frozenset[str]]) -> set[str]:
+    """Factors that can be centred without changing the model: all that this adds is `present`."""
+    centred, margins = set(), [frozenset(term)]
+    for label in term:
+        further = [margin - {label} for margin in margins]
+        if all(margin in present for margin in further):
+            centred.add(label)
+            margins += further
+    return centred
 
 
 def multiply_rows(basis: Array, products: Array, out: Array) -> Array:

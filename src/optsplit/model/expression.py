@@ -13,11 +13,8 @@ import pandas as pd
 
 from optsplit.common.errors import OptsplitError, listing
 from optsplit.frames.column import Column, Columns
-from optsplit.frames.pandas_frame import read_objects
-from optsplit.model.names import (
-    Binder,
-    Scope,
-)
+from optsplit.frames.pandas_series import read_objects
+from optsplit.model.names import TYPED, Binder, Scope
 
 
 @dataclass(frozen=True)
@@ -59,17 +56,17 @@ class Expression:
         """The factor's columns. A row that lacks one of its inputs is missing in each."""
         inputs = [columns[key] for key in self.keys]
         present = ~np.logical_or.reduce([column.missing for column in inputs])
-        variables: dict[str, Any] = {
-            f"_{i}": column[present].decoded() for i, column in enumerate(inputs)
-        }
-        if self.runs_users_code:  # which expects what patsy would hand it
-            variables = {name: pd.Series(values) for name, values in variables.items()}
+        variables = self._variables([column[present] for column in inputs])
         try:
             with np.errstate(all="ignore"):
                 value = eval(self.code or "_0", {**(self.names or {}), **variables})
             pieces = _as_columns(value, int(present.sum()))
         except Exception as error:
             reason = getattr(error, "message", error)
+            if _is_random_effect(self.label):
+                reason = (
+                    "random effects are not fitted. Leave it out, and name its column as groups."
+                )
             raise OptsplitError(
                 f"The formula's {self.label} cannot be computed: {reason}"
             ) from error
@@ -87,6 +84,24 @@ class Expression:
             name = self.label if len(pieces) == 1 else f"{self.label}[{index}]"
             found[name] = Column(piece.kind, values, piece.levels)
         return found
+
+    def _variables(self, inputs: list[Column]) -> dict[str, Any]:
+        variables: dict[str, Any] = {}
+        for at, column in enumerate(inputs):
+            if column.levels is not None and column.dtype is not None:
+                variables[f"_{at}"] = column.typed()
+            else:  # a user's function expects a Series, as patsy would hand it
+                values = column.decoded()
+                variables[f"_{at}"] = pd.Series(values) if self.runs_users_code else values
+            if f"_{at}{TYPED}" in (self.code or ""):
+                variables[f"_{at}{TYPED}"] = column.typed()
+        return variables
+
+
+def _is_random_effect(label: str) -> bool:
+    """As in lme4's (1 | id)."""
+    node = ast.parse(label.strip(), mode="eval").body
+    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr)
 
 
 def _as_columns(value: Any, n_rows: int) -> list[Column]:

@@ -17,6 +17,21 @@ SAFE_SYNTAX = (
     *(ast.keyword, ast.operator, ast.unaryop, ast.cmpop, ast.expr_context),
 )
 MAX_SETTING_LENGTH = 100  # enough for a list of knots
+DATE_FIELDS = frozenset(
+    (
+        "year",
+        "quarter",
+        "month",
+        "day",
+        "dayofweek",
+        "weekday",
+        "dayofyear",
+        "hour",
+        "minute",
+        "days",
+    )
+)
+TYPED = "_typed"  # ends the name of a variable that has its column's own type: dates, not seconds
 R_WORDS = {"TRUE": True, "FALSE": False}
 R_ADVICE = {
     "cbind": "Write several responses as y1 + y2.",
@@ -45,6 +60,11 @@ def _dotted(node: ast.AST) -> str | None:
     if isinstance(node, ast.Attribute) and (base := _dotted(node.value)):
         return f"{base}.{node.attr}"
     return node.id if isinstance(node, ast.Name) else None
+
+
+def _typed(node: ast.expr) -> ast.expr:
+    is_column = isinstance(node, ast.Name) and node.id.removeprefix("_").isdigit()
+    return ast.Name(f"{ast.unparse(node)}{TYPED}", ast.Load()) if is_column else node
 
 
 class Binder(ast.NodeTransformer):
@@ -135,9 +155,26 @@ class Binder(ast.NodeTransformer):
         name = _dotted(node)
         if name in ("np.pi", "np.e"):
             return ast.Constant(getattr(np, node.attr))
+        if node.attr == "dt" and name not in self.scope.header.keys:
+            return ast.Attribute(_typed(self.visit(node.value)), "dt", ast.Load())
         if name and (name in self.scope.header.keys or not self._is_method_of_column(name)):
             return self._column(name)  # R's dotted names, such as Sepal.Length
+        if node.attr in DATE_FIELDS and getattr(node.value, "attr", None) == "dt":
+            return super().generic_visit(node)  # which needs no trust
         return self.generic_visit(node)
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        """A date is compared as a date with text or a call that reads no column."""
+        self.generic_visit(node)
+        if any(map(self._may_be_moment, [node.left, *node.comparators])):
+            node.left, *node.comparators = map(_typed, [node.left, *node.comparators])
+        return node
+
+    def _may_be_moment(self, node: ast.AST) -> bool:
+        if isinstance(node, ast.Constant):
+            return isinstance(node.value, str)
+        names = (each.id for each in ast.walk(node) if isinstance(each, ast.Name))
+        return isinstance(node, ast.Call) and all(name in self.names for name in names)
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         if not isinstance(node, SAFE_SYNTAX):

@@ -9,17 +9,18 @@ import numpy as np
 from optsplit.common.arrays import Array, scramble
 from optsplit.common.errors import OptsplitError
 from optsplit.common.workers import Workers
-from optsplit.frames.column import Column, Columns, take
+from optsplit.frames.column import Column, Columns, Kind, take
 from optsplit.frames.frame import Frame
 from optsplit.frames.nested import spread_out
 from optsplit.frames.ordering import RowOrder, TiedRows
 from optsplit.frames.pieces import Pieces
 from optsplit.frames.profile import Profile, aligned, levels_of, merge_each, profile_each
 from optsplit.frames.table import Source, Table
+from optsplit.frames.typed_text import converted
 from optsplit.model.estimate import Model
 from optsplit.model.functions import ROW_BY_ROW
 from optsplit.model.ratio import require_rows
-from optsplit.model.roles import Request, Roles, check_responses, columns_of
+from optsplit.model.roles import Request, Roles, check_prepared, columns_of
 from optsplit.options import Options
 
 
@@ -48,10 +49,14 @@ def prepare(frame: Frame, options: Options, n_parts: int) -> Prepared:
     readers = frame.pieces(request.keys).map(lambda piece: _Reader(piece, workers))
     first = readers.map(lambda reader: reader.summarise(candidates)).merged()
     require_rows(first.n_rows, n_parts)
+    if kinds := request.conversions(first.profiles):
+        readers = readers.map(lambda reader: reader.converting(kinds))
+        again = readers.map(lambda reader: reader.summarise(list(kinds))).merged()
+        first = replace(first, profiles=first.profiles | again.profiles)
     roles = request.assign(first.profiles)
     roles = replace(roles, in_use=_by_content(roles.in_use, first.profiles, readers))
     tie_breakers = {*frame.header.keys, *roles.constraint_keys} - set(roles.in_use)
-    order = RowOrder(levels_of(first.profiles, roles.in_use), sorted(tie_breakers))
+    order = RowOrder(levels_of(first.profiles, roles.in_use), sorted(tie_breakers), kinds)
     widths = {key: first.profiles[key].width for key in roles.in_use if first.profiles[key].width}
     keeps_all = not frame.is_distributed
     held = readers.map(lambda reader: reader.sorted(roles, order, widths, keeps_all)).hold()
@@ -61,7 +66,7 @@ def prepare(frame: Frame, options: Options, n_parts: int) -> Prepared:
     for key in widths:
         for name in columns_of(key, profiles):
             profiles[name] = replace(profiles[name], embedding=key)
-    check_responses(roles, profiles)
+    check_prepared(roles, profiles)
     tables = held.map(lambda piece: piece.table_with(profiles))
     mover = frame.mover(
         second.n_rows, profiles, roles.columns_in_use(profiles), roles.response_keys
@@ -116,6 +121,12 @@ class _Reader:
         unread = [key for key in keys if key not in self._read]
         self._read.update(zip(unread, self.workers.map(self.frame.read, unread), strict=True))
         return {key: self._read[key] for key in keys}
+
+    def converting(self, kinds: Mapping[str, Kind]) -> _Reader:
+        """From now on, those columns are of these kinds."""
+        for key, column in self.columns(list(kinds)).items():
+            self._read[key] = converted(column, kinds[key])
+        return self
 
     def summarise(self, keys: Sequence[str]) -> _Summary:
         return _Summary.of(self.columns(keys), self.frame.n_rows, self.workers)

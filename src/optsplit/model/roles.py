@@ -8,7 +8,7 @@ import numpy as np
 from optsplit.common import limits
 from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
-from optsplit.frames.column import Column, Columns, number_levels
+from optsplit.frames.column import Column, Columns, Kind, number_levels
 from optsplit.frames.frame import Header
 from optsplit.frames.profile import CONSTANT, FREE_TEXT, IDENTIFIER, ROW_COUNTER, Profile
 from optsplit.frames.table import Table
@@ -158,6 +158,19 @@ class Request:
         if options.method == "spxy":
             raise OptsplitError("method='spxy' needs a response. Pass a target or a formula.")
 
+    def conversions(self, profiles: Mapping[str, Profile]) -> dict[str, Kind]:
+        """The columns to read as another kind. Constraints, and what code reads, stay as is."""
+        written = self.formula.expressions.values() if self.formula else ()
+        fixed = {key for each in written if each.code is not None for key in each.keys}
+        fixed.update(*self.constraints.values())
+        named = {*self.responses, *(each.label for each in written)}
+        kinds = {key: profiles[key].truer_kind() for key in self.candidates if key not in fixed}
+        return {
+            key: kind
+            for key, kind in kinds.items()
+            if kind and not (kind == "category" and key in named)
+        }
+
     def assign(self, profiles: Mapping[str, Profile]) -> Roles:
         """Settle the roles, given a profile of each of `candidates`."""
         reasons = {key: _why_carried(profiles[key]) for key in self.others}
@@ -229,9 +242,18 @@ def check_usable(key: str, profile: Profile) -> None:
             f"Column {key!r} holds an infinite value. Replace it with a missing value or a "
             "finite one, or exclude the column."
         )
+    if profile.present and max(profile.high, -profile.low) > limits.MAGNITUDE:
+        raise OptsplitError(
+            f"Column {key!r} holds a value beyond ±{limits.MAGNITUDE:.0e}, too large to compute "
+            "with. Rescale the column, or exclude it."
+        )
 
 
-def check_responses(roles: Roles, profiles: Mapping[str, Profile]) -> None:
+def check_prepared(roles: Roles, profiles: Mapping[str, Profile]) -> None:
+    """Check what the formula has computed, and the responses."""
+    for label, expression in roles.expressions.items():
+        for name in columns_of(label, profiles) if expression.code is not None else ():
+            check_usable(label, profiles[name])
     for name in roles.response_columns(profiles):
         profile = profiles[name]
         if not profile.present:

@@ -40,13 +40,7 @@ class Scorer:
         design = reduced.design
         self.criterion, self.term_penalty = criterion, term_penalty
         self.n, self.q = reduced.n_rows, design.n_responses
-        units = [
-            profile.sd or 1.0
-            for factor in design.responses
-            for profile in (
-                factor.profiles if factor.slots is None else factor.profiles * factor.width(True)
-            )
-        ]
+        units = [unit for factor in design.responses for unit in factor.units]
         logs = np.log(reduced.lengths[design.width :]) + np.log(units)
         self.offset = float(2 * logs.sum() - self.q * np.log(self.n))
         self.error_whitening = np.eye(self.q)
