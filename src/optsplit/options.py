@@ -13,6 +13,7 @@ from optsplit.common.workers import Workers
 type Names = Hashable | Sequence[Hashable]
 type Criterion = Literal["aic", "bic", "cp", "aicc"]
 type Direction = Literal["auto", "backward", "forward", "both"]
+type FamilyName = Literal["auto", "gaussian", "binomial", "poisson"]
 type Method = Literal[
     "support", "split", "twinning", "cadex", "kennard-stone", "duplex", "spxy", "random"
 ]
@@ -23,6 +24,7 @@ type RandomState = int | np.random.Generator | np.random.RandomState | None
 CHOICES = {
     "criterion": (*get_args(Criterion.__value__), None),
     "direction": get_args(Direction.__value__),
+    "family": get_args(FamilyName.__value__),
     "method": get_args(Method.__value__),
     "response": get_args(Response.__value__),
     "duplicates": get_args(Duplicates.__value__),
@@ -46,6 +48,7 @@ class SearchArguments(ColumnArguments, total=False):
 
     criterion: Criterion | None
     direction: Direction
+    family: FamilyName
     groups: Names
 
 
@@ -109,6 +112,11 @@ class Options:
         "auto",
         "Where the search goes: backward or both from the full model, forward from the "
         "intercept. auto is both unless the data is too wide.",
+    )
+    family: FamilyName = _option(
+        "auto",
+        "The model that gives p: gaussian (least squares), binomial (logistic) or poisson. auto is "
+        "binomial for two classes, a Cox model for Surv(time, event), and otherwise gaussian.",
     )
     p: float | None = _option(None, "Use this number of parameters instead of an estimate.")
     estimator: Any = _option(

@@ -13,6 +13,7 @@ from optsplit.balance import published
 from optsplit.balance.allocate import Problem, allocate
 from optsplit.balance.panel import panel
 from optsplit.balance.panel.outcome import Outcome
+from optsplit.balance.panel.survival import Survival
 from optsplit.balance.selection import Selector
 from optsplit.balance.space import Balance, Space
 from optsplit.balance.units import Losses
@@ -159,7 +160,8 @@ def _pose(
 ) -> Problem:
     weights = table.keys.get("weights")
     weights = weights if weights is not None and weights.any() else None
-    outcome = Outcome.of(table, roles, weights) if has_panel else None
+    kind = Survival if roles.is_survival else Outcome
+    outcome = kind.of(table, roles, weights) if has_panel else None
     if outcome is None or not len(outcome.rows):  # a bucket may have no response at all
         return Problem(balance, points, Losses.none(table.n_rows), weights)
     losses = panel.measure_losses(table, roles, degree, outcome, points, bucket.units, learner)

@@ -19,6 +19,7 @@ PROSE_WORDS = 5  # on average
 VARIED_SHARE = 0.2  # with fewer distinct values than this share of the rows, prose is a category
 # Thai, Japanese and Chinese have no spaces, so two characters count as a word.
 WORD_BREAK = re.compile(r"\s+|[\u0e00-\u0e7f\u3040-\u9fff]{2}")
+WIDE_EMBEDDING = 16  # coordinates; those of a narrower one are treated as ordinary columns
 SKETCH = 2048
 IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uid|uuid|key|pk|idx)$|^id[\W_]|^(index|row[\W_]?(names?|n[a-z]*|id)?"

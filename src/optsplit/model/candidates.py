@@ -3,8 +3,9 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -99,6 +100,16 @@ class Factor:
                     row += shift**self.power
 
 
+class Working(Protocol):
+    """A likelihood as weighted least squares: its deviance is `offset` plus the sum of squares."""
+
+    @property
+    def offset(self) -> float: ...
+
+    def __call__(self, chunk: Columns) -> tuple[Array, Array]:
+        """Each row's response and weight."""
+
+
 @dataclass(frozen=True)
 class Candidates:
     """The terms that the search may choose from, sorted by degree as R does."""
@@ -109,6 +120,18 @@ class Candidates:
     required: tuple[str, ...]  # rows that lack one of these columns are left out of the fit
     powers: Mapping[str, str]  # the label of each automatic power, and of its variable
     notes: tuple[str, ...] = ()
+    working: Working | None = None  # stands in for the responses
+
+    @property
+    def main_effects(self) -> list[Term]:
+        """With the intercept."""
+        return [
+            term for term in self.terms if len(term) < 2 and self.powers.keys().isdisjoint(term)
+        ]
+
+    def only(self, terms: Collection[Term]) -> Candidates:
+        wanted = set(terms)
+        return replace(self, terms=tuple(term for term in self.terms if term in wanted))
 
     @classmethod
     def of(

@@ -23,7 +23,8 @@ class Design:
         self, candidates: Candidates, terms: Sequence[Term], all_centred: bool = False
     ) -> None:
         self.terms = tuple(terms)
-        self.responses, self.required = candidates.responses, candidates.required
+        self.working, self.required = candidates.working, candidates.required
+        self.responses = () if self.working else candidates.responses
         self.has_intercept = () in self.terms
         present = {frozenset(term) for term in terms}
         self._blocks: dict[tuple[str, bool], tuple[Factor, range]] = {}
@@ -64,7 +65,9 @@ class Design:
         ]
         self.products = np.array(products, dtype=np.intp).reshape(-1, depth)
         self.term_of_column = np.repeat(np.arange(len(widths)), widths)
-        self.n_responses = sum(factor.width(True) for factor in self.responses)
+        self.n_responses = (
+            1 if self.working else sum(factor.width(True) for factor in self.responses)
+        )
 
     def basis(self, chunk: Columns) -> Array:
         basis = np.empty((self.basis_size, len(next(iter(chunk.values())).values)))
@@ -74,7 +77,10 @@ class Design:
         return basis
 
     def matrix(self, chunk: Columns) -> Array:
-        """One row for each model column, then for each response column; missing values imputed."""
+        """One row for each model column, then for each response column; missing values imputed.
+
+        With a working response, each of the table's rows is times the root of its weight.
+        """
         basis = self.basis(chunk)
         matrix = np.empty((self.width + self.n_responses, basis.shape[1]))
         multiply_rows(basis, self.products, matrix[: self.width])
@@ -83,6 +89,9 @@ class Design:
             stop = start + factor.width(True)
             factor.write(chunk, self.has_intercept or factor.is_coded, matrix[start:stop])
             start = stop
+        if self.working:
+            matrix[start], weights = self.working(chunk)
+            matrix *= np.sqrt(weights)
         return matrix
 
     def is_fitted(self, chunk: Columns) -> Array:

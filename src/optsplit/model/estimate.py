@@ -1,4 +1,4 @@
-"""Choose the search that suits the data, run it, and explain the p that it gives."""
+"""Find the p of a call, and explain it."""
 
 import math
 from collections.abc import Sequence
@@ -12,18 +12,21 @@ from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
 from optsplit.common.workers import single_threaded_blas
 from optsplit.frames.column import Columns
+from optsplit.frames.profile import FREE_TEXT, IDENTIFIER, NESTED
 from optsplit.frames.table import Source
 from optsplit.model.candidates import Candidates
 from optsplit.model.design import Design, term_name
-from optsplit.model.least_squares import reduce_rows
 from optsplit.model.ratio import Ratio
 from optsplit.model.roles import Roles, columns_of
-from optsplit.model.stepwise import Selection, search
-from optsplit.model.wide import search_wide
+from optsplit.model.search.families import Family, choose_family
+from optsplit.model.search.least_squares import Fit, reduce_rows
+from optsplit.model.search.scores import Scorer
+from optsplit.model.search.stepwise import Selection, search
+from optsplit.model.search.strategy import Found, Strategy
 from optsplit.options import Options
 
 COMPLETE_SHARE = 0.9  # with this many complete rows, fit on those alone, as R does
-AUTOMATIC_COLUMNS = 1_200
+UNMODELLED = {FREE_TEXT, IDENTIFIER, NESTED}  # a model may well use them: a text, an image's path
 SEARCH_NAMES = {
     "aic": "stepwise AIC",
     "bic": "stepwise BIC",
@@ -49,13 +52,25 @@ class Model:
 
     @property
     def can_be_fitted(self) -> bool:
-        return bool(self.responses) and all(
-            self.source.profiles[name].varies for name in self.responses
-        )
+        return bool(self.responses) and not self._constant_responses
+
+    @property
+    def _constant_responses(self) -> list[str]:
+        names = list(self.responses)[: 1 if self.roles.is_survival else None]  # all may be events
+        return [name for name in names if not self.source.profiles[name].varies]
 
     @property
     def selection(self) -> Selection:
         return self._searched[0]
+
+    @property
+    def least_squares(self) -> Fit:
+        """The selected terms, fitted without weights."""
+        found, _, candidates = self._searched
+        if not found.fit.design.working:
+            return found.fit
+        reduced = reduce_rows(self.source, Design(candidates, found.terms), found.fit.n_rows)
+        return search(Scorer(reduced, "aic"), None).fit
 
     def ratio(self, degrees_of_freedom: float | None = None) -> Ratio:
         if degrees_of_freedom is not None:
@@ -66,6 +81,9 @@ class Model:
             distinct = self.source.count_distinct() if self.roles.in_use else self.source.n_rows
             reason = f"no response, so the square root of the {distinct:,} distinct rows"
             ratio = Ratio(math.sqrt(distinct), reason=reason)
+        elif not self.roles.predictors and UNMODELLED & set(self.roles.carried.values()):
+            reason = f"no usable predictor, so the square root of the {self.source.n_rows:,} rows"
+            ratio = Ratio(math.sqrt(self.source.n_rows), reason=reason)
         else:
             ratio = self._searched[1]
         return replace(
@@ -76,43 +94,47 @@ class Model:
         )
 
     @cached_property
-    def _searched(self) -> tuple[Selection, Ratio]:
-        for name in self.responses:
-            if not self.source.profiles[name].varies:
-                raise OptsplitError(
-                    f"The response {name!r} has only one value, so there is no model to count. "
-                    "Choose another column, or pass p or test_size."
-                )
+    def _searched(self) -> tuple[Selection, Ratio, Candidates]:
+        for name in self._constant_responses:
+            raise OptsplitError(
+                f"The response {name!r} has only one value, so there is no model to count. "
+                "Choose another column, or pass p or test_size."
+            )
         candidates, n_rows, is_expanded = self._candidates()
+        family, notes = self._family()
+        strategy = Strategy(self.source, n_rows, family, self.options.criterion)
         with single_threaded_blas():
-            found, how, notes = self._search(candidates, n_rows, is_expanded)
-        if found.exact_term:
-            notes.append(
-                f"{found.exact_term} predicts the response exactly: a possible leak of the target."
-            )
-        terms = tuple(term_name(term) for term in found.terms if term)
+            found = strategy.run(candidates, self.options.direction, is_expanded)
+        selection = found.selection
+        terms = tuple(term_name(term) for term in selection.terms if term)
+        how = (
+            "a forward search"
+            if not found.selects_main_effects
+            else SEARCH_NAMES[strategy.criterion]
+        )
         reason = f"{how} kept {len(terms):,} of {sum(map(bool, candidates.terms)):,} terms"
-        p, score = max(found.path[-1].p, 1), found.path[-1].score
-        return found, Ratio(p, terms, score, found.path, reason, notes=(*candidates.notes, *notes))
+        reason += f" in a {family.title} model" if family else ""
+        reason += f", and a ridge fit adds {found.shrunk:,}" if found.shrunk else ""
+        ratio = Ratio(
+            max(selection.p + found.shrunk, 1),
+            terms,
+            selection.path[-1].score,
+            selection.path,
+            reason,
+            notes=(*candidates.notes, *notes, *_describe(found, n_rows), *selection.notes),
+            family=family.name if family else "gaussian",
+            is_exact=found.is_exact,
+        )
+        return selection, ratio, candidates
 
-    def _search(
-        self, candidates: Candidates, n_rows: int, is_expanded: bool
-    ) -> tuple[Selection, str, list[str]]:
-        """The selection, the name of the search that made it, and notes on that."""
-        criterion, direction = self.options.criterion, self.options.direction
-        design = Design(candidates, candidates.terms)
-        supported = min(n_rows / (4 if is_expanded else 2), AUTOMATIC_COLUMNS)
-        if criterion and direction == "auto" and design.width - 1 > max(supported, 1):
-            note = (
-                f"Wide data ({design.width:,} candidate columns, {n_rows:,} rows): searched up "
-                "from the intercept, with a BIC penalty that grows with the candidates."
-            )
-            return search_wide(self.source, candidates, n_rows), "a forward search", [note]
-        way_out = "Leave direction and criterion at their defaults, or use fewer terms."
-        limits.check(design.width, limits.FULL_MODEL_COLUMNS, "model columns", way_out)
-        reduced = reduce_rows(self.source, design, n_rows)
-        found = search(reduced, criterion, "both" if direction == "auto" else direction)
-        return found, SEARCH_NAMES[criterion], []
+    def _family(self) -> tuple[Family | None, list[str]]:
+        family = choose_family(self.options.family, self.roles, self.source.profiles)
+        criterion = self.options.criterion
+        if family is None or criterion in ("aic", "bic", None):
+            return family, []
+        if self.roles.is_survival:
+            raise OptsplitError(f"A Cox model has no criterion={criterion!r}. Use 'aic' or 'bic'.")
+        return None, [f"A {family.title} model has no {criterion}, so p is from least squares."]
 
     def _candidates(self) -> tuple[Candidates, int, bool]:
         options, profiles = self.options, self.source.profiles
@@ -155,3 +177,15 @@ class Model:
             return np.array([np.logical_or.reduce([chunk[name].missing for name in gappy]).sum()])
 
         return self.source.n_rows - (int(self.source.total(count, 1)[0]) if gappy else 0)
+
+
+def _describe(found: Found, n_rows: int) -> list[str]:
+    notes = []
+    if found.is_wide:
+        what = "a square or product" if found.selects_main_effects else "a term"
+        notes.append(
+            f"Wide data: too many candidates for {n_rows:,} rows, so {what} needed strong evidence."
+        )
+    if not found.is_exact:
+        notes.append("p is approximate: the table is too large to refit every candidate model.")
+    return notes

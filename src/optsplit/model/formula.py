@@ -1,5 +1,6 @@
 """Parse a formula into terms. The only module that knows patsy."""
 
+import ast
 import itertools
 import re
 from collections.abc import Callable, Sequence
@@ -17,6 +18,7 @@ from optsplit.model.names import Scope
 
 type Term = tuple[str, ...]  # the labels of its factors; the intercept is ()
 FEWER_TERMS = "Use a lower degree, exclude columns, or write a smaller formula."
+SURVIVAL = re.compile(r"Surv\s*\(")
 QUOTED = re.compile(r"""`([^`]*)`|("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(\^)""")
 
 
@@ -50,14 +52,45 @@ class Formula:
             raise self._error(error.message, error.origin) from None
         except Exception as error:  # the tokenizer's own errors have no common base
             raise OptsplitError(f"The formula {text!r} cannot be read: {error}.") from None
-        for side in (*left, self._right):
-            self._read_factors(side)
         self.responses: list[str] = []
+        self.is_survival = any(SURVIVAL.match(self._written(node)) for node in left if node.token)
         for node in left:
-            terms = _Expansion(self, ()).terms(node)
-            if not terms or any(len(term) != 1 for term in terms):
-                raise self._error("Left of '~', name the responses: y, or y1 + y2", node.origin)
-            self.responses = [term[0] for term in terms]
+            self.responses = self._survival(node) if self.is_survival else self._responses(node)
+        self._read_factors(self._right)
+
+    def _responses(self, node: Any) -> list[str]:
+        self._read_factors(node)
+        terms = _Expansion(self, ()).terms(node)
+        if not terms or any(len(term) != 1 for term in terms):
+            raise self._error("Left of '~', name the responses: y, or y1 + y2", node.origin)
+        return [term[0] for term in terms]
+
+    def _survival(self, node: Any) -> list[str]:
+        """The labels of the time and the event in Surv(time, event)."""
+        try:
+            call = ast.parse(self._written(node), mode="eval").body
+        except SyntaxError:
+            call = None
+        given: dict[str | None, ast.expr] = {}
+        if isinstance(call, ast.Call) and len(call.args) + len(call.keywords) == 2:
+            given |= zip(("time", "event"), call.args, strict=False)
+            given |= {each.arg: each.value for each in call.keywords}
+        if given.keys() != {"time", "event"}:
+            why = "Write Surv(time, event). Late entry and interval censoring are not fitted"
+            raise self._error(why, node.origin)
+        return [self._parse(ast.unparse(given[name]), node) for name in ("time", "event")]
+
+    def _written(self, node: Any) -> str:
+        return self.text[node.token.origin.start : node.token.origin.end].strip()
+
+    def _parse(self, written: str, node: Any) -> str:
+        """Add the expression, and return its label."""
+        try:
+            expression = Expression.parse(written, self.scope)
+        except OptsplitError as error:
+            raise self._error(str(error).removeprefix("formula: "), node.origin) from None
+        self.expressions[expression.label] = expression
+        return expression.label
 
     def _error(self, message: str, origin: Any) -> OptsplitError:
         place = f"\n{origin.caretize(indent=4)}" if origin is not None else f"\n    {self.text}"
@@ -71,16 +104,10 @@ class Formula:
             pending.extend(reversed(node.args))
             if node.type != "PYTHON_EXPR":
                 continue
-            written = self.text[node.token.origin.start : node.token.origin.end].strip()
-            if written == ".":
+            if (written := self._written(node)) == ".":
                 self.has_dot = True
-                continue
-            try:
-                expression = Expression.parse(written, self.scope)
-            except OptsplitError as error:
-                raise self._error(str(error).removeprefix("formula: "), node.origin) from None
-            self.expressions[expression.label] = expression
-            self._labels[id(node)] = expression.label
+            else:
+                self._labels[id(node)] = self._parse(written, node)
 
     def terms(self, dot: Sequence[str]) -> list[Term]:
         """The right-hand terms, with the intercept if there is one, and `dot` for '.'."""

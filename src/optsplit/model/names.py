@@ -35,6 +35,8 @@ TYPED = "_typed"  # ends the name of a variable that has its column's own type: 
 R_WORDS = {"TRUE": True, "FALSE": False}
 R_ADVICE = {
     "cbind": "Write several responses as y1 + y2.",
+    "Surv": "Surv(time, event) must be all that stands left of '~'.",
+    "strata": "Pass the column as strata, or write it as a term.",
     "c": "Write a list as [1, 2].",
     "as.factor": "Write C(x).",
     "offset": "Subtract the offset from the response: I(y - x).",

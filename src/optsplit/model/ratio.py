@@ -8,7 +8,7 @@ lazy from matplotlib.axes import Axes
 
 from optsplit import plots
 from optsplit.common.errors import OptsplitError, listing
-from optsplit.model.stepwise import Step
+from optsplit.model.search.stepwise import Step
 from optsplit.options import Options, is_number
 
 
@@ -40,6 +40,10 @@ class Ratio:
     carried: dict[str, str] = field(default_factory=dict, hash=False)
     #: Anything else worth knowing about the estimate.
     notes: tuple[str, ...] = ()
+    #: The model searched, if any: ``"gaussian"``, ``"binomial"``, ``"poisson"`` or ``"cox"``.
+    family: str | None = None
+    #: False if the search approximated that family's fits, as it does on a large table.
+    is_exact: bool = True
 
     def __post_init__(self) -> None:
         if not (is_number(self.p) and self.p >= 1):

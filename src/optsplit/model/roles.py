@@ -18,6 +18,7 @@ from optsplit.model.formula import Formula, Term
 from optsplit.model.names import Scope
 from optsplit.options import CONSTRAINTS, Options
 
+EVENT_CODES = ((0, 1), (1, 2), (1, 1))  # the least and the greatest, as R reads them
 EARLIER_LABELS = "earlier labels; to hold them, name this column as keep"
 
 
@@ -34,6 +35,7 @@ class Roles:
     carried: Mapping[str, str]
     texts: list[str]  # free text, carried or in use
     others: list[str]  # neither in use, excluded nor constraints: they can tell equal rows apart
+    is_survival: bool  # then the responses are a time and an event
 
     @property
     def predictors(self) -> list[str]:
@@ -151,7 +153,7 @@ class Request:
 
     def _refuse_model_options(self) -> None:
         options = self.options
-        for name in ("degree", "criterion", "direction", "estimator"):
+        for name in ("degree", "criterion", "direction", "family", "estimator"):
             value = getattr(options, name)
             if value is not getattr(Options, name) and value != getattr(Options, name):
                 raise OptsplitError(f"{name} needs a response. Pass a target or a formula.")
@@ -179,6 +181,9 @@ class Request:
             carried = {key: why for key, why in carried.items() if why != ROW_COUNTER}
         dot = [key for key in self.others if key not in carried]
         terms = self.formula.terms(dot) if self.formula else [(), *((key,) for key in dot)]
+        is_survival = bool(self.formula and self.formula.is_survival)
+        if is_survival:  # the baseline takes the intercept's place, whatever the formula says
+            terms = [(), *filter(None, terms)]
         predictors = dict.fromkeys(label for term in terms for label in term)
         for label in predictors.keys() & set(self.responses):
             raise OptsplitError(f"{label!r} is on both sides of the formula. Remove one.")
@@ -211,6 +216,7 @@ class Request:
             carried,
             texts,
             others,
+            is_survival,
         )
 
     def _check_embedding(self, key: str, width: int, use: Expression) -> None:
@@ -254,6 +260,8 @@ def check_prepared(roles: Roles, profiles: Mapping[str, Profile]) -> None:
     for label, expression in roles.expressions.items():
         for name in columns_of(label, profiles) if expression.code is not None else ():
             check_usable(label, profiles[name])
+    if roles.is_survival:
+        _check_survival(roles.responses[0], roles.responses[1], profiles)
     for name in roles.response_columns(profiles):
         profile = profiles[name]
         if not profile.present:
@@ -264,3 +272,14 @@ def check_prepared(roles: Roles, profiles: Mapping[str, Profile]) -> None:
                 f"The response {name!r} is text with a new value in most rows, so it has no "
                 "classes to share out. If it holds numbers, convert it to a numeric type."
             )
+
+
+def _check_survival(time: str, event: str, profiles: Mapping[str, Profile]) -> None:
+    if time not in profiles or profiles[time].kind not in ("number", "time"):
+        raise OptsplitError(f"Surv: the time {time!r} must be numbers or durations. Convert it.")
+    status = profiles.get(event)
+    if not (status and status.at_most_two_values and (status.low, status.high) in EVENT_CODES):
+        raise OptsplitError(
+            f"Surv: the event {event!r} must be false or true, 0 or 1, or 1 or 2, and "
+            f"sometimes happen. Say which value is the event, as in Surv({time}, status == 'dead')."
+        )

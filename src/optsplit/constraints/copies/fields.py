@@ -14,6 +14,7 @@ from optsplit.frames.profile import (
     IDENTIFIER,
     ROW_COUNTER,
     VARIED_SHARE,
+    WIDE_EMBEDDING,
     Profile,
     merge_each,
     profile_each,
@@ -22,7 +23,6 @@ from optsplit.frames.table import Source, Table
 from optsplit.model.roles import Roles
 
 LONG = 3  # the weight of a text, an embedding or an identifier that seldom repeats
-WIDE = 16  # coordinates; those of a narrower embedding are compared as ordinary columns
 FEW_VALUES = 10  # whole numbers within this range may well be classes
 
 
@@ -46,7 +46,7 @@ class Fields:
         in_use = roles.columns_in_use(profiles)
         for name in in_use:
             members.setdefault(profiles[name].embedding or name, []).append(name)
-        embeddings = {key: names for key, names in members.items() if len(names) >= WIDE}
+        embeddings = {key: names for key, names in members.items() if len(names) >= WIDE_EMBEDDING}
         columns = [name for name in in_use if profiles[name].embedding not in embeddings]
         classes = {name for name in columns if _may_be_classes(profiles[name])}
         columns = [

@@ -29,6 +29,10 @@ class Inputs:
 
 def inputs_of(prepared: Prepared) -> Inputs:
     table, responses = prepared.table, prepared.model.responses
+    if prepared.roles.is_survival:
+        raise OptsplitError(
+            "An estimator cannot be fitted to Surv(). Fit it to the parts yourself."
+        )
     if len(responses) != 1:
         raise OptsplitError(
             f"An estimator needs one response, not {len(responses)}. Pass a target or a formula."

@@ -105,7 +105,7 @@ def _moments(points: Array) -> Array:
 
 
 def _match_of_model(prepared: Prepared, masks: Mapping[str, Array]) -> float:
-    fit, table = prepared.model.selection.fit, prepared.table
+    fit, table = prepared.model.least_squares, prepared.table
     if not len(fit.columns):
         return float("nan")
 

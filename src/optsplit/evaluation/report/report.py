@@ -16,7 +16,7 @@ from optsplit.common.files import written_whole
 from optsplit.evaluation.report import page
 from optsplit.evaluation.report.columns import ColumnBalance
 from optsplit.model.ratio import describe_columns
-from optsplit.model.stepwise import Step
+from optsplit.model.search.stepwise import Step
 
 HEADINGS = (
     "column",

@@ -5,6 +5,7 @@ The penalty grows with the number of candidates, so noise alone selects next to 
 """
 
 import itertools
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -15,8 +16,9 @@ from optsplit.frames.table import Source
 from optsplit.model.candidates import Candidates
 from optsplit.model.design import Design, multiply_rows
 from optsplit.model.formula import Term
-from optsplit.model.least_squares import Fit, reduce_rows
-from optsplit.model.stepwise import Selection, search
+from optsplit.model.search.least_squares import Fit, reduce_rows
+from optsplit.model.search.scores import Scorer
+from optsplit.model.search.stepwise import Selection, search
 
 ROUNDS = 8
 SHORTLIST = 200  # new columns in each round
@@ -24,20 +26,24 @@ MOST_RANK = 600
 SCREENED_RESPONSES = 4
 
 
-def search_wide(source: Source, candidates: Candidates, n_rows: int) -> Selection:
+def search_wide(
+    source: Source, candidates: Candidates, n_rows: int, kept: Collection[Term]
+) -> Selection:
+    """Search up from the `kept` terms, which stay."""
     everything = Design(candidates, candidates.terms, all_centred=True)
     penalty = 2 * np.log(max(len(candidates.terms) - 1, 1))
-    most_rank = max(2, min(MOST_RANK, n_rows // 3))
+    most_rank = max(2, min(MOST_RANK, n_rows // 3)) + Design(candidates, list(kept)).width
 
     def best_of(terms: set[Term], direction: str) -> Selection:
         ordered = [term for term in candidates.terms if term in terms or not term]
         design = Design(candidates, ordered, all_centred=direction == "free")
-        return search(reduce_rows(source, design, n_rows), "bic", direction, penalty, most_rank)
+        scorer = Scorer(reduce_rows(source, design, n_rows), "bic", penalty)
+        return search(scorer, direction, set(kept), min(most_rank, n_rows - 1))
 
     def merit(selection: Selection) -> float:
         return selection.path[-1].score + penalty * len(selection.terms)
 
-    found = best_of(set(), "free")
+    found = best_of(set(kept), "free")
     for _ in range(ROUNDS):
         shortlist = _shortlist(source, everything, found, n_rows)
         following = best_of({*found.terms, *shortlist}, "free")
@@ -46,7 +52,7 @@ def search_wide(source: Source, candidates: Candidates, n_rows: int) -> Selectio
         found = following
     # A product was found on its own; the model that is counted also has its margins.
     final = best_of(_with_margins(found.terms, candidates), "backward")
-    return replace(final, path=found.path + final.path[final.path[0].p == found.path[-1].p :])
+    return replace(final, path=found.path + final.path[final.path[0].p == found.p :])
 
 
 def _with_margins(terms: tuple[Term, ...], candidates: Candidates) -> set[Term]:
@@ -89,15 +95,18 @@ def _evidence(source: Source, design: Design, fit: Fit, n_rows: int) -> Array:
         mixing = np.random.default_rng(0).normal(size=(SCREENED_RESPONSES, design.n_responses))
 
     def sums(chunk: Columns) -> Array:
-        fitted, basis = design.is_fitted(chunk), design.basis(chunk)
-        left = multiply_rows(basis, prefixes, np.empty((len(prefixes), len(fitted)))) * fitted
-        residuals = mixing @ fit.residuals(fit.design.matrix(chunk)) * fitted
+        roots, basis = design.is_fitted(chunk) * 1.0, design.basis(chunk)  # of the rows' weights
+        residuals = mixing @ fit.residuals(fit.design.matrix(chunk)) * roots
+        if design.working:
+            roots *= np.sqrt(design.working(chunk)[1])
+        left = multiply_rows(basis, prefixes, np.empty((len(prefixes), len(roots)))) * roots
         rows = [np.append((left**2 @ (basis**2).T)[place], 0)]
-        for weights in (fitted, *residuals):
-            rows.append(np.append(((left * weights) @ basis.T)[place], np.square(weights).sum()))
+        for vector in (roots, *residuals):
+            rows.append(np.append(((left * vector) @ basis.T)[place], np.square(vector).sum()))
         return np.array(rows)
 
     totals = source.total(sums, design.basis_size + len(prefixes))
-    spread = totals[0, :-1] - totals[1, :-1] ** 2 / n_rows
+    weight = totals[1, -1]
+    spread = totals[0, :-1] - totals[1, :-1] ** 2 / weight
     explained = (totals[2:, :-1] ** 2 / np.maximum(totals[2:, -1:], 1e-300)).mean(axis=0)
-    return n_rows * explained / np.maximum(spread, 1e-9 * n_rows)
+    return n_rows * explained / np.maximum(spread, 1e-9 * weight)

@@ -1,12 +1,15 @@
 """A least-squares model whose columns can enter and leave in O(columns²), whatever the rows."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Collection, Iterator
 
 import numpy as np
 lazy from scipy.linalg.blas import dger
 
 from optsplit.common.arrays import Array
-from optsplit.model.least_squares import Reduced
+from optsplit.common.errors import OptsplitError
+from optsplit.model.formula import Term
+from optsplit.model.search.least_squares import Reduced
 
 ALIASED = 1e-7  # R's tolerance for a column that adds no rank
 
@@ -27,11 +30,40 @@ class Projection:
         self.has_term = np.zeros(len(reduced.design.terms), bool)
         widths = np.bincount(self.term_of_column, minlength=len(self.has_term))
         starts = np.cumsum(widths) - widths
-        self._batches = [
+        # The terms of each width, and their columns: terms x width.
+        self.batches = [
             (terms, starts[terms, None] + np.arange(width))
             for width in np.unique(widths[widths > 0])
             for terms in [np.flatnonzero(widths == width)]
         ]
+
+    @classmethod
+    def start(cls, reduced: Reduced, terms: Collection[Term]) -> Projection:
+        """With these terms, and the intercept if the design has one."""
+        model, wanted = cls(reduced), {(), *terms}
+        for at, term in enumerate(reduced.design.terms):
+            if term in wanted:
+                model.add(at)
+        return model
+
+    def refuse_saturated(self, n_rows: int, argument: str) -> None:
+        if self.rank >= n_rows:
+            raise OptsplitError(
+                f"{argument} starts from the full model, which fits all {n_rows} rows exactly. "
+                "Leave direction at 'auto', or use fewer terms."
+            )
+
+    def columns_after(self, term: int, change_in_rank: int) -> Array:
+        """The mask of the independent columns if the term were added, or dropped."""
+        own, active = self.term_of_column == term, self.active[: self.width]
+        after = active & ~own if self.has_term[term] else active | own
+        if np.count_nonzero(after) == self.rank + change_in_rank:
+            return after
+        other = copy.copy(self)  # some columns are aliased, so try it out
+        other.vectors, other.active = self.vectors.copy(), self.active.copy()
+        other.has_term = self.has_term.copy()
+        (other.drop if self.has_term[term] else other.add)(term)
+        return other.active[: self.width]
 
     @property
     def rank(self) -> int:
@@ -86,7 +118,7 @@ class Projection:
         lengths = np.sqrt(np.einsum("ij,ij->i", self.vectors[:width], self.vectors[:width]))
         counts = self.active[:width] | (~self.has_term[self.term_of_column] & (lengths > ALIASED))
         scales = counts / np.maximum(lengths, 1e-300)
-        for all_terms, all_columns in self._batches:
+        for all_terms, all_columns in self.batches:
             terms, columns = all_terms[wanted[all_terms]], all_columns[wanted[all_terms]]
             if not len(terms):
                 continue
