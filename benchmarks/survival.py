@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 import optsplit
 
-SAMPLES, FRESH_ROWS = 300, 4000
+SAMPLES, FRESH_ROWS = 1000, 4000
 
 
 def simulated(strength, censoring):

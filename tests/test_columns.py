@@ -144,7 +144,7 @@ def test_classes_are_in_proportion_and_all_reach_train(make, validation):
     y = np.repeat(list("abcdefg"), [200, 120, 67, 9, 2, 1, 1])
     frame = make(regression().assign(y=y))
     for seed in range(8):
-        parts = parts_of(frame, target="y", validation=validation, random_state=seed)
+        parts = parts_of(frame, target="y", p=4, validation=validation, random_state=seed)
         assert worst_proportion(y, parts) <= 1 and set(y[parts == "train"]) == set(y)
 
 

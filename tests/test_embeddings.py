@@ -76,3 +76,10 @@ def test_ragged_lists_are_carried(make):
 def test_an_embedding_can_only_be_a_predictor(make, arguments):
     with pytest.raises(optsplit.OptsplitError, match=r"'e'.*Unnest"):
         make(embedded(vectors(50))).optsplit.split(**arguments)
+
+
+def test_a_wide_embedding_counts_by_what_it_predicts(make, rng):
+    frame = embedded(vectors(400, 256))
+    assert 6 < make(frame).optsplit.optimal_ratio(target="y").p < 200
+    frame = frame.assign(x=frame.y + rng.normal(size=400) / 10, e=list(rng.normal(size=(400, 256))))
+    assert make(frame).optsplit.optimal_ratio(target="y").p <= 3

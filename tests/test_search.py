@@ -4,20 +4,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import public, regression
+from helpers import public, regression, sentences
 
 import optsplit
 
-CASES = json.loads(Path(__file__).with_name("data").joinpath("stepwise.json").read_text())["cases"]
+CASES = [
+    case
+    for name in ("stepwise.json", "stepwise_glm.json")
+    for case in json.loads(Path(__file__).with_name("data").joinpath(name).read_text())["cases"]
+]
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["data"] for case in CASES])
 def test_p_and_score_equal_rs(make, case):
     frame = make(public(case["package"], case["data"])[case["columns"]])
     assert len(case["results"]) == 6
+    family = case.get("family", "gaussian").replace("cox", "auto")
     for criterion, direction, p, score in case["results"]:
         ratio = frame.optsplit.optimal_ratio(
-            case["formula"], criterion=criterion, direction=direction
+            case["formula"], criterion=criterion, direction=direction, family=family
         )
         assert (ratio.p, ratio.score) == (p, pytest.approx(score, abs=2e-6))
 
@@ -94,7 +99,17 @@ def test_strong_terms_are_found_among_ten_thousand(rng):
     z = frame - 3
     frame["y"] = 2 * z.x1 + 2 * z.x5 * z.x77 + 2 * z.x9**2 - 2 * z.x100 + rng.normal(size=400)
     ratio = frame.optsplit.optimal_ratio(target="y")
-    assert set(ratio.terms) == {"x1", "x5", "x77", "x5:x77", "x9", "I(x9**2)", "x100"}
+    main_effects = frame.optsplit.optimal_ratio(target="y", degree=1).terms
+    assert set(ratio.terms) == {
+        "x1",
+        "x5",
+        "x77",
+        "x5:x77",
+        "x9",
+        "I(x9**2)",
+        "x100",
+        *main_effects,
+    }
 
 
 def test_an_exact_predictor_is_named_as_a_leak(make):
@@ -117,3 +132,52 @@ def test_a_ratio_needs_no_data():
         "optimum, gamma = 0.200",
         "80 : 20",
     ]
+
+
+def test_a_column_that_settles_only_some_classes_is_no_leak(make):
+    frame = regression().assign(y=["u", "v", "w", "w"] * 100, is_u=[1, 0, 0, 0] * 100)
+    assert "leak" not in repr(make(frame).optsplit.optimal_ratio(target="y"))
+
+
+@pytest.mark.parametrize(
+    ("package", "name", "target"),
+    [
+        ("medicaldata", "indo_rct", "outcome"),
+        ("modeldata", "attrition", "Attrition"),
+        ("vcd", "Baseball", "atbat86"),
+    ],
+)
+def test_a_wide_search_counts_at_least_the_main_effects(package, name, target):
+    frame = public(package, name)
+    wide, main = (frame.optsplit.optimal_ratio(target=target, degree=d) for d in (None, 1))
+    assert "Wide data" in repr(wide) and wide.p >= main.p >= 10
+
+
+@pytest.mark.parametrize("n_rows", [120, 215])
+def test_collinear_spectra_count_as_many_parameters(make, n_rows):
+    meats = public("modeldata", "meats").drop(columns=["water", "fat"])[:n_rows]
+    assert make(meats).optsplit.optimal_ratio(target="protein").p >= 10
+
+
+@pytest.mark.parametrize("n_columns", [150, 1500])
+@pytest.mark.parametrize("as_classes", [False, True])
+def test_many_small_effects_are_counted(rng, n_columns, as_classes):
+    topics = rng.normal(size=(200, 30))
+    x = topics @ rng.normal(size=(30, n_columns)) + 2 * rng.normal(size=(200, n_columns))
+    y = topics.sum(axis=1) + rng.normal(size=200)
+    frame = pd.DataFrame(x).assign(y=y > 0 if as_classes else y)
+    assert 15 < frame.optsplit.optimal_ratio(target="y").p <= 100
+
+
+def test_products_that_chance_chose_do_not_shrink_the_test_part(make, rng, concrete):
+    frame = pd.DataFrame(rng.normal(size=(2000, 16))).add_prefix("x")
+    frame = make(frame.assign(y=frame.x0 + frame.x1 * frame.x2 + rng.normal(size=2000)))
+    ratio = frame.optsplit.optimal_ratio(target="y")
+    assert "x1:x2" in ratio.terms and ratio.p <= 12 and "chance" in repr(ratio)
+    assert frame.optsplit.optimal_ratio(target="y", direction="both").p > 25
+    assert concrete.optsplit.optimal_ratio(target="compressive_strength").p == 41
+
+
+def test_text_and_a_label_get_the_rule_of_thumb(make):
+    frame = make({"text": sentences(400), "y": ["u", "v"] * 200})
+    assert frame.optsplit.optimal_ratio(target="y").p == 20

@@ -114,9 +114,11 @@ class Model:
         )
         reason = f"{how} kept {len(terms):,} of {sum(map(bool, candidates.terms)):,} terms"
         reason += f" in a {family.title} model" if family else ""
-        reason += f", and a ridge fit adds {found.shrunk:,}" if found.shrunk else ""
+        reason += (
+            f", and a ridge fit adds {found.p - selection.p:,}" if found.p > selection.p else ""
+        )
         ratio = Ratio(
-            max(selection.p + found.shrunk, 1),
+            max(found.p, 1),
             terms,
             selection.path[-1].score,
             selection.path,
@@ -187,5 +189,7 @@ def _describe(found: Found, n_rows: int) -> list[str]:
             f"Wide data: too many candidates for {n_rows:,} rows, so {what} needed strong evidence."
         )
     if not found.is_exact:
-        notes.append("p is approximate: the table is too large to refit every candidate model.")
+        notes.append(
+            "p is approximate: with so many rows or terms, the candidates were not refitted."
+        )
     return notes

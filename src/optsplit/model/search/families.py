@@ -54,6 +54,10 @@ class Family:
     def residuals(self, observed: Array, eta: Array) -> Residuals:
         raise NotImplementedError
 
+    def share_left(self, deviance: float) -> float:
+        """Of the deviance without terms, for a family in which a perfect fit leaves none."""
+        return 1.0
+
     def given(self, total: Callable[[Callable[[Array, Array], Array]], Array]) -> Family:
         """Ready to give `residuals`. `total` sums a function of (observed, eta) over all rows."""
         return self
@@ -96,14 +100,20 @@ class Binomial(Family):
         share = _share_of_events(self.profile)
         return float(np.log(share / (1 - share)))
 
+    def share_left(self, deviance: float) -> float:
+        share = _share_of_events(self.profile)
+        entropy = -share * np.log(share) - (1 - share) * np.log1p(-share)
+        return float(deviance / (2 * self.profile.present * entropy))
+
     def observed(self, chunk: Columns) -> Array:
         return np.where(is_event(chunk[self.response], self.profile), 1.0, -1.0)[None]
 
     def residuals(self, observed: Array, eta: Array) -> Residuals:
-        against = np.exp(np.minimum(-observed[0] * eta, LARGEST_ETA))  # the odds of the other class
-        own = 1 / (1 + against)
-        other = against * own
-        return Residuals(2 * float(np.log1p(against).sum()), observed[0] * other, own * other)
+        against = -observed[0] * eta  # the log odds of the other class
+        odds = np.exp(np.minimum(against, LARGEST_ETA))
+        own = 1 / (1 + odds)
+        other, losses = odds * own, np.maximum(np.log1p(odds), against)
+        return Residuals(2 * float(losses.sum()), observed[0] * other, own * other)
 
 
 class Poisson(Family):

@@ -25,7 +25,8 @@ ROUNDS = 3
 RIDGE = 1.0
 LEAST_VARIANCE = 1e-8
 NEAR = 0.2  # times the root of the rows: a deviance this near its least will do
-SEPARATED = 0.03  # of the deviance is left
+BY_CHANCE = 4.0  # what a useless column gains in the deviance, given that AIC keeps it
+HELD_BACK = 0.25  # under separation the penalty settles at half the deviance, and else far below it
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Linearised:
     coefficients: Array
     deviance: float = np.nan
     offset: float = np.nan  # the deviance, less the weighted squares of the working residuals
-    null_deviance: float = np.nan
     converged: bool = True
+    penalty: float = 0.0
 
     def __call__(self, chunk: Columns) -> tuple[Array, Array]:
         """Each row's working response and weight."""
@@ -49,9 +50,13 @@ class Linearised:
 
 
 def linearise(
-    source: Source, candidates: Candidates, family: Family, terms: Collection[Term]
+    source: Source,
+    candidates: Candidates,
+    family: Family,
+    terms: Collection[Term],
+    guess: Selection | None = None,
 ) -> Linearised:
-    """At the fit of these terms."""
+    """At the fit of these terms. A `guess` has the same terms, and is one Newton step to it."""
     design = Design(candidates, [term for term in candidates.terms if not term or term in terms])
     is_intercept = np.array([not term for term in design.terms], bool)[design.term_of_column]
     ridge, width = RIDGE * ~is_intercept, design.width
@@ -90,10 +95,10 @@ def linearise(
             information,
         )
 
-    start = evaluate(is_intercept * family.intercept)
+    start = evaluate(is_intercept * family.intercept if guess is None else guess.coefficients)
     best, converged = minimise(evaluate, start, _tolerance(source, family))
     fit = next(each for each in tried if each.coefficients is best.coefficients)
-    return replace(fit, null_deviance=start.deviance, converged=converged)
+    return replace(fit, converged=converged, penalty=best.deviance - fit.deviance)
 
 
 def _tolerance(source: Source, family: Family) -> float:
@@ -108,14 +113,14 @@ def search_linearised(
     search: Callable[[Candidates], Selection],
 ) -> Selection:
     """Search near the fit of the `start` terms, and then near that of the terms found."""
-    terms = {(), *start}
-    for _ in range(ROUNDS):
-        fit = linearise(source, candidates, family, terms)
+    fit = linearise(source, candidates, family, start)
+    for round_left in reversed(range(ROUNDS)):
         found = search(replace(candidates, working=fit))
-        is_near = abs(found.misfit - fit.deviance) < 2 * _tolerance(source, family)
-        if is_near or {(), *found.terms} == terms:
+        allowed = 2 * _tolerance(source, family) + BY_CHANCE * abs(found.p - fit.design.width)
+        is_near = abs(found.misfit - fit.deviance) < allowed
+        if is_near or found.terms == fit.design.terms or not round_left:
             break
-        terms = {(), *found.terms}
-    share = fit.deviance / fit.null_deviance if family.name == "binomial" else 1.0
-    notes = describe_fit(found.terms, share, share < SEPARATED, fit.converged)
-    return replace(found, notes=tuple(notes))
+        fit = linearise(source, candidates, family, found.terms, found)
+    is_separated = family.share_left(fit.deviance) < 1 and fit.penalty > HELD_BACK * fit.deviance
+    notes = describe_fit(found.terms, is_separated, is_separated, fit.converged)
+    return replace(found, is_perfect=is_separated, notes=(*notes, *found.notes))

@@ -4,7 +4,7 @@ R refits every candidate at every step. Here a Wald or score test ranks them, an
 could be the best are refitted.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -21,8 +21,10 @@ from optsplit.model.search.scores import Scorer, leak_note
 CONVERGED = 1e-7  # in the deviance
 SLACK = 2.5  # the factor within which a test is taken to predict the change in deviance
 TIED = 1e-5  # a refit that could gain no more than this is not worth making
+FAR_OFF = 30.0  # in the deviance
 PERFECT = 1e-3  # of the deviance of a model without terms
 DIVERGING = 0.5  # in some row's linear predictor: the next step, once the deviance has converged
+RUNAWAY = 100.0  # the range of the linear predictor
 SEPARATED = (
     "The terms predict some rows' outcome with certainty (separation), so some coefficients have "
     "no finite value. p counts them like the others."
@@ -80,13 +82,20 @@ class Refits(Scorer):
             best = min(best, scores[term])
         return scores, ranks
 
+    def runs_away(self) -> bool:
+        """Whether the full model's predictions pass all bounds. One empty cell does less."""
+        self._move_to(Projection.start(self.reduced, self.reduced.design.terms))
+        return not self._converged or np.ptp(self._here.coefficients @ self._matrix) > RUNAWAY
+
+    def is_perfect(self, model: Projection) -> bool:
+        return self.family.share_left(self.misfit(model)) < PERFECT
+
     def notes(self, model: Projection) -> list[str]:
         terms = [self.reduced.design.terms[at] for at in np.flatnonzero(model.has_term)]
         free = self._columns & self._has_coefficient
         step = solve(self._here.information[np.ix_(free, free)], self._here.slope[free])
         is_diverging = np.ptp(step @ self._matrix[free]) > DIVERGING
-        share = self._here.deviance / self._null.deviance if self.family.name != "poisson" else 1
-        return describe_fit(terms, share, is_diverging, self._converged)
+        return describe_fit(terms, self.is_perfect(model), is_diverging, self._converged)
 
     def _move_to(self, model: Projection) -> None:
         if (model.has_term & ~self._has_term).any():  # a smaller model never fits better
@@ -101,20 +110,26 @@ class Refits(Scorer):
 
     def _refit(self, columns: Array) -> Point:
         if (key := columns.tobytes()) not in self._refitted:
-            here, free = self._here, np.flatnonzero(columns & self._has_coefficient)
-            evaluate, information = (
-                partial(self._evaluate, self._matrix[free]),
-                here.information[free],
-            )
-            # Start from the least of the current fit's parabola, unless that is wide of the mark.
-            start = evaluate(
-                solve(information[:, free], information @ here.coefficients + here.slope[free])
-            )
-            if not start.deviance <= self._null.deviance:
-                start = evaluate(self._null.coefficients[free])
-            found, converged = minimise(evaluate, start, CONVERGED)
+            free = np.flatnonzero(columns & self._has_coefficient)
+            evaluate = partial(self._evaluate, self._matrix[free])
+            start, converged = self._warm_start(free, evaluate), False
+            if start.deviance <= self._null.deviance:
+                found, converged = minimise(evaluate, start, CONVERGED)
+            if not converged:
+                afresh = evaluate(self._null.coefficients[free])
+                found, converged = minimise(evaluate, afresh, CONVERGED)
             self._refitted[key], self._converged = found, self._converged and converged
         return self._refitted[key]
+
+    def _warm_start(self, free: Array, evaluate: Callable[[Array], Point]) -> Point:
+        """The least of the current fit's parabola. Under separation, that can be far off."""
+        here, information = self._here, self._here.information[free]
+        start = evaluate(
+            solve(information[:, free], information @ here.coefficients + here.slope[free])
+        )
+        if start.deviance < here.deviance + FAR_OFF:
+            return start
+        return min(evaluate(here.coefficients[free]), start, key=lambda point: point.deviance)
 
     def _least_changes(self, model: Projection, ranks: Array) -> Array:
         """For each term, a value under the change in deviance if it were added or dropped."""
@@ -144,10 +159,9 @@ class Refits(Scorer):
 
 
 def describe_fit(
-    terms: Sequence[Term], share: float, is_diverging: bool, converged: bool
+    terms: Sequence[Term], is_perfect: bool, is_diverging: bool, converged: bool
 ) -> list[str]:
-    """Notes on a fit that leaves this `share` of the deviance."""
     named = [term for term in terms if term]
-    if share < PERFECT and len(named) == 1:
+    if is_perfect and len(named) == 1:
         return [leak_note(named[0])]
     return [SEPARATED] if is_diverging else [] if converged else [UNCONVERGED]

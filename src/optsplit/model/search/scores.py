@@ -65,18 +65,22 @@ class Scorer:
         scores += self.penalty(model.rank + ranks) - self.penalty(model.rank)
         return scores + self.term_penalty * np.sign(ranks), ranks
 
-    def notes(self, model: Projection) -> list[str]:
-        """Name the term to suspect, if all of a response is predicted without error."""
+    def is_perfect(self, model: Projection) -> bool:
+        """Whether all of a response is predicted without error, and not for lack of rows."""
         design = self.reduced.design
-        is_kept = model.has_term & np.array([bool(term) for term in design.terms], bool)
-        if design.working or not is_kept.any() or model.rank >= self.n - self.q:
-            return []
+        if design.working or model.rank >= self.n - self.q:
+            return False
         ends = np.cumsum([factor.width(True) for factor in design.responses])[:-1]
         errors = np.split(model.rss.diagonal(), ends)
         variances = np.split(Projection.start(self.reduced, ()).rss.diagonal(), ends)
-        if not any(e.max() < EXACT < v.max() for e, v in zip(errors, variances, strict=True)):
+        return any(e.max() < EXACT < v.max() for e, v in zip(errors, variances, strict=True))
+
+    def notes(self, model: Projection) -> list[str]:
+        if not self.is_perfect(model):
             return []
-        return [leak_note(design.terms[int(self.changes(model, is_kept)[0].argmax())])]
+        terms = self.reduced.design.terms
+        harms, _ = self.changes(model, model.has_term & np.array([bool(term) for term in terms]))
+        return [leak_note(terms[int(harms.argmax())])]
 
 
 def leak_note(term: tuple[str, ...]) -> str:

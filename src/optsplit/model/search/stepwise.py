@@ -32,7 +32,15 @@ class Selection:
     path: tuple[Step, ...]
     fit: Fit
     misfit: float  # the score less its penalty
-    notes: tuple[str, ...] = ()
+    is_perfect: bool  # whether a response is predicted without error
+    notes: tuple[str, ...]
+
+    @property
+    def coefficients(self) -> Array:
+        """For the first response, and every column of the terms."""
+        design, chosen = self.fit.design, set(self.terms)
+        is_chosen = np.array([term in chosen for term in design.terms], bool)
+        return self.fit.coefficients[0, is_chosen[design.term_of_column]]
 
     @property
     def p(self) -> int:
@@ -40,16 +48,22 @@ class Selection:
 
 
 def search(
-    scorer: Scorer, direction: str | None, kept: Collection[Term] = (), most_rank: int | None = None
+    scorer: Scorer,
+    direction: str | None,
+    kept: Collection[Term] = (),
+    among: Collection[Term] | None = None,
+    most_rank: int | None = None,
 ) -> Selection:
-    """Add and drop whole terms while the score falls. The `kept` ones always stay.
+    """Add and drop whole terms while the score falls. The `kept` ones stay, and others are `among`.
 
     Besides R's directions there is "free": both ways from the kept terms, ignoring marginality.
     With none, the model has every term.
     """
     reduced = scorer.reduced
     terms = reduced.design.terms
-    model = Projection.start(reduced, kept if direction in ("forward", "free") else terms)
+    offered = {*kept, *(terms if among is None else among)}
+    is_offered = np.array([term in offered for term in terms], bool)
+    model = Projection.start(reduced, kept if direction in ("forward", "free") else offered)
     if direction in ("backward", "both") and not scorer.term_penalty:
         model.refuse_saturated(reduced.n_rows, f"direction={direction!r}")
     inner, outer = _margins(() if direction == "free" else terms)
@@ -58,7 +72,7 @@ def search(
     while direction and len(path) < 10 * len(terms) + 10:
         can_drop = model.has_term & is_optional & (direction != "forward")
         can_drop[inner[model.has_term[outer]]] = False
-        can_add = ~model.has_term & (direction != "backward")
+        can_add = ~model.has_term & is_offered & (direction != "backward")
         can_add[outer[~model.has_term[inner]]] = False
         changes, ranks = scorer.changes(model, can_add | can_drop)
         can_add &= (ranks > 0) & (model.rank + ranks <= (most_rank or reduced.n_rows - 1))
@@ -74,7 +88,14 @@ def search(
         path.append(Step(action, term_name(terms[best]), model.rank, scorer.score(model)))
     chosen = tuple(itertools.compress(terms, model.has_term))
     fit = Fit.of(reduced, np.flatnonzero(model.active))
-    return Selection(chosen, tuple(path), fit, scorer.misfit(model), tuple(scorer.notes(model)))
+    return Selection(
+        chosen,
+        tuple(path),
+        fit,
+        scorer.misfit(model),
+        scorer.is_perfect(model),
+        tuple(scorer.notes(model)),
+    )
 
 
 def _margins(terms: tuple[Term, ...]) -> tuple[Array, Array]:

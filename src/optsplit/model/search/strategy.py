@@ -1,6 +1,6 @@
 """Choose the search that suits the table's size, and run it. Nothing else decides."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,8 +10,9 @@ from optsplit.frames.table import Source
 from optsplit.model.candidates import Candidates
 from optsplit.model.design import Design
 from optsplit.model.formula import Term
+from optsplit.model.search.chance import search_expansion
 from optsplit.model.search.families import Family
-from optsplit.model.search.least_squares import reduce_rows
+from optsplit.model.search.least_squares import Reduced, reduce_rows
 from optsplit.model.search.linearised import linearise, search_linearised
 from optsplit.model.search.refits import Refits
 from optsplit.model.search.ridge import ridge_parameters
@@ -27,10 +28,10 @@ REFIT_WORK, OVERHEAD = 1e9, 20
 @dataclass(frozen=True)
 class Found:
     selection: Selection
+    p: int  # more than the selection's, if a ridge fit adds to it
     is_exact: bool = True  # or else the family's fits were linearised
     is_wide: bool = False
     selects_main_effects: bool = True  # by the user's criterion
-    shrunk: int = 0  # the parameters that a ridge fit adds
 
 
 @dataclass(frozen=True)
@@ -45,20 +46,28 @@ class Strategy:
             return self._stepwise(candidates, direction if self.criterion else None)
         embeddings = [term for term in candidates.main_effects if _is_embedding(candidates, term)]
         others = candidates.only(set(candidates.terms) - set(embeddings))
-        if self._supports(others, 4 if is_expanded else 2):
-            found = self._stepwise(others, "both")
-        else:
-            found = self._wide(others)
-        kept = found.selection.terms
-        shrunk = embeddings if found.selects_main_effects else candidates.main_effects
-        if not (shrunk := [term for term in shrunk if term and term not in kept]):
-            return found
-        if self.family:
-            candidates = replace(
-                candidates, working=linearise(self.source, candidates, self.family, kept)
+        is_expanded &= len(others.main_effects) < len(others.terms)
+        if self._supports(others, 4 if is_expanded else 2) and not (
+            is_expanded and self._separates(others)
+        ):
+            return self._with_ridge(
+                self._stepwise(others, "both", is_expanded), candidates, embeddings
             )
-        added = ridge_parameters(self.source, candidates, kept, shrunk, self.n_rows)
-        return replace(found, shrunk=added)
+        if len(others.main_effects) == len(others.terms):
+            selection = self._forward(others, ())
+            found = Found(
+                selection, selection.p, not self.family, is_wide=True, selects_main_effects=False
+            )
+            return self._with_ridge(found, candidates, candidates.main_effects)
+        base = self.run(candidates.only(candidates.main_effects), "auto", False)
+        if base.selection.is_perfect:
+            return base
+        extended = self._forward(others, base.selection.terms)
+        if set(extended.terms) <= set(base.selection.terms):
+            return replace(base, is_wide=True)
+        return Found(
+            extended, max(base.p, extended.p), not self.family, True, base.selects_main_effects
+        )
 
     def _supports(self, candidates: Candidates, rows_for_column: int) -> bool:
         """Whether there are rows enough for a criterion to choose among all the columns."""
@@ -66,44 +75,59 @@ class Strategy:
         width = Design(candidates, candidates.terms).width
         return width - 1 <= max(1, min(rows / rows_for_column, AUTOMATIC_COLUMNS))
 
-    def _wide(self, candidates: Candidates) -> Found:
-        """The main effects alone, and then any further term whose evidence is overwhelming."""
-        main_effects, base = candidates.only(candidates.main_effects), None
-        if self._supports(main_effects, 2):
-            base = self._stepwise(main_effects, "both")
-        elif len(main_effects.terms) < len(candidates.terms):
-            base = self._wide(main_effects)
-        if base and len(main_effects.terms) == len(candidates.terms):
-            return base
-        kept = base.selection.terms if base else ()
-        extend = partial(search_wide, self.source, n_rows=self.n_rows, kept=kept)
-        if self.family:
-            found = search_linearised(self.source, candidates, self.family, kept, extend)
-        else:
-            found = extend(candidates)
-        if base is None:
-            return Found(found, not self.family, is_wide=True, selects_main_effects=False)
-        if set(found.terms) <= set(kept):
-            return replace(base, is_wide=True)
-        return replace(base, selection=found, is_exact=not self.family, is_wide=True)
+    def _separates(self, candidates: Candidates) -> bool:
+        """Whether the full model's fit runs away. Refits would keep every term that helps it to."""
+        design = Design(candidates, candidates.terms)
+        if not (self.family and self._can_refit(design)):
+            return False
+        reduced = reduce_rows(self.source, design, self.n_rows)
+        return Refits(reduced, "aic", self.source, self.family).runs_away()
 
-    def _stepwise(self, candidates: Candidates, direction: str | None) -> Found:
+    def _can_refit(self, design: Design) -> bool:
+        return self.n_rows * len(design.terms) * (design.width + OVERHEAD) ** 2 <= REFIT_WORK
+
+    def _stepwise(
+        self, candidates: Candidates, direction: str | None, is_expanded: bool = False
+    ) -> Found:
         design, criterion = Design(candidates, candidates.terms), self.criterion or "aic"
         way_out = "Leave direction and criterion at their defaults, or use fewer terms."
         limits.check(design.width, limits.FULL_MODEL_COLUMNS, "model columns", way_out)
+        source, family, main_effects = self.source, self.family, candidates.main_effects
 
-        def by_least_squares(chosen: Candidates) -> Selection:
-            reduced = reduce_rows(self.source, Design(chosen, chosen.terms), self.n_rows)
-            return search(Scorer(reduced, criterion), direction)
+        def select(kind: Callable[[Reduced, str], Scorer], chosen: Candidates) -> Selection:
+            reduced = reduce_rows(source, Design(chosen, chosen.terms), self.n_rows)
+            if is_expanded and criterion == "aic":
+                return search_expansion(partial(kind, reduced), main_effects)
+            return search(kind(reduced, criterion), direction)
 
+        if family is None:
+            found = select(Scorer, candidates)
+        elif self._can_refit(design):
+            found = select(partial(Refits, source=source, family=family), candidates)
+        else:
+            found = search_linearised(
+                source, candidates, family, main_effects, partial(select, Scorer)
+            )
+        return Found(found, found.p, is_exact=not found.fit.design.working)
+
+    def _forward(self, candidates: Candidates, kept: Collection[Term]) -> Selection:
+        extend = partial(search_wide, self.source, n_rows=self.n_rows, kept=kept)
         if self.family is None:
-            return Found(by_least_squares(candidates))
-        if self.n_rows * len(design.terms) * (design.width + OVERHEAD) ** 2 <= REFIT_WORK:
-            reduced = reduce_rows(self.source, design, self.n_rows)
-            return Found(search(Refits(reduced, criterion, self.source, self.family), direction))
-        start: Collection[Term] = candidates.main_effects
-        found = search_linearised(self.source, candidates, self.family, start, by_least_squares)
-        return Found(found, is_exact=False)
+            return extend(candidates)
+        return search_linearised(self.source, candidates, self.family, kept, extend)
+
+    def _with_ridge(self, found: Found, candidates: Candidates, offered: Sequence[Term]) -> Found:
+        kept = found.selection.terms
+        shrunk = [term for term in offered if term and term not in kept]
+        if not shrunk or found.selection.is_perfect:
+            return found
+        if self.family:  # without terms: a close fit's weights would leave only a few rows
+            candidates = replace(
+                candidates, working=linearise(self.source, candidates, self.family, ())
+            )
+        added = ridge_parameters(self.source, candidates, kept, shrunk, self.n_rows)
+        # Past half the rows a fit all but interpolates, and the ratio's theory says nothing.
+        return replace(found, p=max(found.p, min(found.p + added, self.n_rows // 2)))
 
 
 def _is_embedding(candidates: Candidates, term: Term) -> bool:

@@ -38,7 +38,7 @@ def search_wide(
         ordered = [term for term in candidates.terms if term in terms or not term]
         design = Design(candidates, ordered, all_centred=direction == "free")
         scorer = Scorer(reduce_rows(source, design, n_rows), "bic", penalty)
-        return search(scorer, direction, set(kept), min(most_rank, n_rows - 1))
+        return search(scorer, direction, set(kept), most_rank=min(most_rank, n_rows - 1))
 
     def merit(selection: Selection) -> float:
         return selection.path[-1].score + penalty * len(selection.terms)
