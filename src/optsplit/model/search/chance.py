@@ -30,7 +30,7 @@ def search_expansion(
     if _gain(strict.p, found.p) < MATERIAL:
         return found
     full = found.path[0]
-    statistic = strict.misfit - (full.score - float(scorer.penalty(full.p)))
+    statistic = scorer.gain_beyond(strict.terms)
     statistic *= 1 - (full.p + strict.p) / (2 * scorer.n)  # Bartlett's correction
     if chdtrc(scorer.q * (full.p - strict.p), statistic) < DOUBT:
         return found

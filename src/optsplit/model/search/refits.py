@@ -4,7 +4,7 @@ R refits every candidate at every step. Here a Wald or score test ranks them, an
 could be the best are refitted.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 import numpy as np
@@ -81,6 +81,14 @@ class Refits(Scorer):
             scores[term] = self._floors[term] - self._here.deviance + penalties[term]
             best = min(best, scores[term])
         return scores, ranks
+
+    def gain_beyond(self, terms: Collection[Term]) -> float:
+        """The score statistic. With many sparse columns, the likelihood ratio runs high."""
+        self._move_to(Projection.start(self.reduced, terms))
+        full = Projection.start(self.reduced, self.reduced.design.terms)
+        free = full.active[: full.width] & self._has_coefficient
+        slope = self._here.slope[free]
+        return float(slope @ solve(self._here.information[np.ix_(free, free)], slope))
 
     def runs_away(self) -> bool:
         """Whether the full model's predictions pass all bounds. One empty cell does less."""

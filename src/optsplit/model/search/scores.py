@@ -1,9 +1,12 @@
 """Score least-squares models on the scale of R's extractAIC."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from optsplit.common.arrays import Array
 from optsplit.model.design import term_name
+from optsplit.model.formula import Term
 from optsplit.model.search.least_squares import RSS_FLOOR, Reduced
 from optsplit.model.search.projection import Projection
 
@@ -65,6 +68,13 @@ class Scorer:
         scores += self.penalty(model.rank + ranks) - self.penalty(model.rank)
         return scores + self.term_penalty * np.sign(ranks), ranks
 
+    def gain_beyond(self, terms: Collection[Term]) -> float:
+        """What all other terms add to these: chi-squared, if they are useless."""
+        models = (
+            Projection.start(self.reduced, each) for each in (terms, self.reduced.design.terms)
+        )
+        return float(np.subtract(*map(self.misfit, models)))
+
     def is_perfect(self, model: Projection) -> bool:
         """Whether all of a response is predicted without error, and not for lack of rows."""
         design = self.reduced.design
@@ -83,7 +93,7 @@ class Scorer:
         return [leak_note(terms[int(harms.argmax())])]
 
 
-def leak_note(term: tuple[str, ...]) -> str:
+def leak_note(term: Term) -> str:
     return f"{term_name(term)} predicts the response exactly: a possible leak of the target."
 
 
