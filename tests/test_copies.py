@@ -75,7 +75,11 @@ def test_a_crowd_of_equal_rows_stays_together_when_asked(make, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "cause"), [({"groups": "chain"}, "groups"), ({"time": "t"}, "time")]
+    ("arguments", "cause"),
+    [
+        ({"groups": "chain"}, "groups stay whole"),
+        ({"time": "t"}, "the parts follow each other in time"),
+    ],
 )
 def test_copies_that_yield_are_counted_truly(make, arguments, cause):
     frame = twice_measured(300).assign(
@@ -85,7 +89,7 @@ def test_copies_that_yield_are_counted_truly(make, arguments, cause):
     result = make(frame).optsplit.split("y ~ a + b + c", test_size=0.2, **arguments)
     parts = pd.Series(labels_in(result.labelled()))
     divided = (parts.groupby(frame.thing).nunique() > 1).sum()
-    assert result.notes == (f"Copies yielded to {cause}: {divided} sets of them span two parts.",)
+    assert result.notes == (f"Copies are divided in {divided} cases, because {cause}.",)
 
 
 @pytest.mark.parametrize("duplicates", ["auto", "together"])
@@ -184,6 +188,23 @@ def test_noise_has_at_most_a_stray_pair(n, digits):
     assert set(notes) <= {"1 copy or near-copy stays with its original."}
 
 
+@pytest.mark.parametrize("target", ["y", None])
+def test_copies_stay_together_in_a_design_whose_every_value_is_common(make, rng, target):
+    design = pd.MultiIndex.from_product(
+        [range(8), range(9), range(10)], names=list("abc")
+    ).to_frame(index=False)
+    design["y"] = rng.integers(0, 30, 720)
+    things = np.r_[np.arange(720), np.arange(0, 720, 9)]
+    assert is_never_divided(
+        things, parts_of(make(design.iloc[things].reset_index(drop=True)), target=target)
+    )
+
+
+def test_a_column_that_is_often_zero_does_not_hide_copies(concrete):
+    report = optsplit.assess(concrete[:800], concrete[700:800], target="compressive_strength")
+    assert "near-copy of 100 test rows" in report.warnings[0]
+
+
 def test_together_is_refused_if_it_leaves_no_split(make):
     frame = pd.DataFrame({"x": [0.0] * 99 + [1.0], "y": 1.0})
     with pytest.raises(optsplit.OptsplitError, match="duplicates"):
@@ -193,7 +214,7 @@ def test_together_is_refused_if_it_leaves_no_split(make):
 def test_assess_finds_copied_texts(make_local):
     frame = reviews()[:600]
     report = optsplit.assess(make_local(frame), make_local(frame.head(200)), target="y")
-    assert any("200 test row(s) have a copy" in warning for warning in report.warnings)
+    assert any("near-copy of 200 test rows" in warning for warning in report.warnings)
     assert not optsplit.assess(
         make_local(frame[:400]), make_local(frame[400:]), target="y"
     ).warnings

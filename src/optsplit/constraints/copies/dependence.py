@@ -30,7 +30,11 @@ def novelty(cells: Array, shares: Array, weights: Sequence[int]) -> Array:
         later = later[agreed[later] > by_chance[later]]
         n_pairs = counted.sum(axis=0)[later]
         left = np.log(agreed[later] / n_pairs) / np.log(by_chance[later] / n_pairs)
-        found[later] = np.minimum(found[later], left)
+        # Where this field is blank, it has given nothing.
+        covered = (is_filled[:, later] & is_filled[:, [field]]).sum(axis=0) / is_filled[
+            :, later
+        ].sum(axis=0)
+        found[later] = np.minimum(found[later], 1 - covered * (1 - left))
     return found
 
 

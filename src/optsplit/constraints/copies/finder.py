@@ -16,6 +16,7 @@ from optsplit.constraints.copies import texts
 from optsplit.constraints.copies.equal_rows import find_equal_rows
 from optsplit.constraints.copies.fields import LONG, Fields, Ties
 from optsplit.constraints.copies.near_rows import NearRows
+from optsplit.constraints.copies.repeats import find_repeats
 from optsplit.constraints.links import Links
 from optsplit.frames.pieces import Pieces
 from optsplit.frames.table import Source, Table
@@ -65,6 +66,7 @@ def find_copies(
     finds = [
         (equal.equal, np.inf),
         (equal.but_one, limits.but_one),
+        (find_repeats(tables, source, roles), limits.near),
         *_equal_in_other_columns(tables, source, fields, ties, limits),
         *_near(tables, buckets, source, fields, limits.near),
         *_near_in_text(tables, source, roles, limits.near),
