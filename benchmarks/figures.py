@@ -7,6 +7,7 @@ import sys
 import warnings
 from pathlib import Path
 
+import honest_estimate
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -190,6 +191,27 @@ def headline():
     return figure
 
 
+def precision():
+    """Least squares on 1,000 rows of Friedman's function, of which a fifth are tested."""
+    figure, axes = panels(2, 1, 8, 3.2, sharex=True, sharey=True)
+    for ax, way, name, colour in zip(
+        axes, ("random", "default"), ("random split", "optsplit"), ("0.55", BLUE), strict=True
+    ):
+        tasks = [("numbers", "Friedman", way, ["least squares"], seed) for seed in range(500)]
+        tested, true = np.sqrt([honest_estimate.scores(task)[0] for task in tasks]).T
+        ax.hist(tested / true - 1, np.linspace(-0.2, 0.2, 41), color=colour)
+        ax.axvline(0, color="black", linewidth=1)
+        within = np.quantile(abs(tested / true - 1), 0.95)
+        ax.text(
+            0.01, 0.85, f"{name}\n19 in 20 within {within:.0%}", transform=ax.transAxes, va="top"
+        )
+        ax.set(yticks=[])
+        ax.spines.left.set_visible(False)
+    axes[1].xaxis.set_major_formatter("{x:+.0%}")
+    axes[1].set_xlabel("how far the test RMSE is from the true one, in 500 samples of 1,000 rows")
+    return figure
+
+
 def methods():
     names = ("support", "split", "twinning", "random", "cadex", "duplex", "spxy")
     figure, axes = panels(2, 4, 11, 5.4)
@@ -214,5 +236,5 @@ if __name__ == "__main__":
     plt.rcParams.update({"axes.spines.top": False, "axes.spines.right": False})
     folder = Path(sys.argv[1] if sys.argv[1:] else Path(__file__).parents[1] / "docs" / "images")
     folder.mkdir(exist_ok=True)
-    for draw in (headline, methods, optimum, intercept_only, chebyshev, concrete_models):
+    for draw in (precision, headline, methods, optimum, intercept_only, chebyshev, concrete_models):
         draw().savefig(folder / f"{draw.__name__}.png", dpi=100)

@@ -122,7 +122,7 @@ def test_keep_outranks_sizes_and_draws_copies_and_groups_after_it(make):
     parts = labels_in(result.labelled())
     assert (parts[:300] == old.split).all()
     assert is_never_divided(frame.g, parts) and is_never_divided(frame.a, parts)
-    assert "Sizes yielded to keep" in repr(result)
+    assert "rows, because earlier labels are kept" in repr(result)
 
 
 def test_a_class_that_lives_in_one_group_reaches_train(make):
@@ -147,7 +147,7 @@ def test_every_fold_gets_a_class_that_has_groups_enough(make):
 def test_a_constraint_that_binds_no_row_is_not_blamed(make):
     frame = regression().assign(g=np.arange(400) // 30, split=pd.array([None] * 400, "string"))
     notes = make(frame).optsplit.split(groups="g", keep="split", test_size=85).notes
-    assert notes == ("Sizes yielded to groups: the target was 315 : 85 rows.",)
+    assert notes == ("The parts could not have 315 and 85 rows, because groups stay whole.",)
 
 
 @pytest.mark.parametrize("arguments", [{"target": "y"}, {}])

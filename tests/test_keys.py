@@ -75,7 +75,7 @@ def test_a_level_of_the_index_can_be_named(wrap):
     assert is_never_divided(STEPS, parts_of(wrap(indexed), groups="t"))
     both = indexed.set_index("g", append=True)
     assert is_never_divided(indexed.g, parts_of(both, groups="g"))
-    assert "of 'g' have" in optsplit.assess(both[:300], both[300:], groups="g").warnings[0]
+    assert "group of 'g'" in optsplit.assess(both[:300], both[300:], groups="g").warnings[0]
 
 
 @pytest.mark.parametrize("as_text", [False, True])
@@ -101,7 +101,10 @@ def test_time_and_groups_cut_between_groups_or_clash(make):
     frame = make(regression().assign(t=np.arange(400), g=np.arange(400) // 30, h=STEPS))
     result = frame.optsplit.split(time="t", groups="g", test_size=80)
     assert collected(result.test).t.tolist() == list(range(330, 400))
-    assert result.notes == ("Sizes yielded to groups and time: the target was 320 : 80 rows.",)
+    assert result.notes == (
+        "The parts could not have 320 and 80 rows, because groups stay whole and the parts "
+        "follow each other in time.",
+    )
     with pytest.raises(optsplit.OptsplitError, match="groups and time clash"):
         frame.optsplit.split(time="t", groups="h")
 
@@ -138,14 +141,16 @@ def test_missing_times_train_and_are_counted(make):
     frame = regression().assign(t=np.where(STEPS >= 38, np.nan, STEPS))
     result = make(frame).optsplit.split(time="t", test_size=0.2)
     assert sorted(set(collected(result.test).t)) == list(range(30, 38))
-    assert result.notes == ("20 rows have no time, and count as the earliest.",)
+    assert result.notes == ("Counted as the earliest, for lack of a time: 20 rows.",)
 
 
 def test_with_time_the_sizes_count_the_rows_that_have_a_response(make):
     frame = regression().assign(t=np.arange(400), y=lambda d: d.y.where(d.index < 300))
     result = make(frame).optsplit.split(target="y", time="t", test_size=0.2)
     assert collected(result.test).t.tolist() == list(range(240, 400))
-    assert result.notes == ("100 rows have no response. The sizes count the rest: 240 : 60.",)
+    assert result.notes == (
+        "The sizes leave aside 100 rows without a response. The rest divide into 240 and 60.",
+    )
 
 
 def test_a_kept_test_part_grows_in_time_until_it_is_rolled_forward(make):

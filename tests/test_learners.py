@@ -1,12 +1,18 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
+import threadpoolctl
 from helpers import collected, eager, regression
+from sklearn.compose import make_column_transformer
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
-from sklearn.metrics import r2_score
+from sklearn.metrics import make_scorer, max_error, r2_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import optsplit
@@ -93,7 +99,7 @@ def test_compare_gives_the_binomial_error_of_an_accuracy():
     assert accuracy.standard_error.to_numpy() == pytest.approx(
         np.sqrt(accuracy.score * (1 - accuracy.score) / 99)
     )
-    assert scores[scores.metric == "roc_auc"].standard_error.isna().all()
+    assert scores[scores.metric == "roc_auc"].standard_error.between(0.02, 0.08).all()
 
 
 @pytest.mark.parametrize(
@@ -109,3 +115,96 @@ def test_compare_has_the_limits_of_split(monkeypatch):
     monkeypatch.setattr("optsplit.common.limits.QUADRATIC_ROWS", 399)
     with pytest.raises(optsplit.OptsplitError, match="400 rows for method='duplex'"):
         regression().optsplit.compare({"line": Ridge()}, target="y", method="duplex", repeats=1)
+
+
+def test_an_irrelevant_date_changes_neither_a_score_nor_the_degrees_of_freedom(make_local):
+    frame = regression().eval("y = 5 * a + b + y / 100").drop(columns="c")
+    frame = make_local(frame.assign(t=pd.date_range("2020", periods=400, freq="3D")))
+    found = frame.optsplit.compare({"line": LinearRegression()}, target="y", repeats=2)
+    assert -0.02 < found.summary()["mean"][0] < 0
+    assert frame.optsplit.complexity(LinearRegression(), target="y").degrees_of_freedom == 4
+
+
+class Mean:
+    def fit(self, x, y):
+        self.mean = y.mean()
+
+    def predict(self, x):
+        return np.full(len(x), self.mean)
+
+
+def test_any_scorer_scores_any_object_that_fits_and_predicts():
+    scoring = [make_scorer(max_error), make_scorer(r2_score), make_scorer(r2_score), "r2"]
+    scores = (
+        regression()
+        .optsplit.compare({"mean": Mean()}, target="y", repeats=1, scoring=scoring)
+        .scores
+    )
+    assert scores.metric.tolist() == ["max_error", "r2_score", "r2_score 3", "r2"]
+    assert scores.score[0] > 2 and scores.score[1:].tolist() == pytest.approx([scores.score[3]] * 3)
+
+
+def test_a_categorical_response_keeps_its_values():
+    frame = regression().assign(y=lambda d: pd.Categorical((d.y > 0) * 1))
+    found = frame.optsplit.compare(
+        {"logit": LogisticRegression()}, target="y", repeats=1, scoring="f1"
+    )
+    assert 0.6 < found.scores.score[0] < 0.9
+
+
+def test_scikit_learns_settings_reach_the_threads():
+    by_name = make_pipeline(
+        StandardScaler(), make_column_transformer(("passthrough", ["x0"])), Ridge()
+    )
+    with sklearn.config_context(transform_output="pandas"):
+        assert (
+            not regression()
+            .optsplit.compare({"m": by_name}, target="y", repeats=2, n_jobs=2)
+            .failures
+        )
+        assert (
+            regression().optsplit.complexity(by_name, target="y", n_jobs=2).degrees_of_freedom < 3
+        )
+
+
+def test_overlapping_calls_leave_the_threads_of_blas_as_they_were():
+    def threads():
+        return {
+            each["num_threads"]
+            for each in threadpoolctl.threadpool_info()
+            if each["user_api"] == "blas"
+        }
+
+    def compare(repeats):
+        regression().optsplit.compare({"line": Ridge()}, target="y", repeats=repeats)
+
+    with threadpoolctl.threadpool_limits(2, "blas"), ThreadPoolExecutor(2) as pool:
+        list(pool.map(compare, [3, 12]))
+        assert threads() == {2}
+
+
+def seeing(*columns):
+    return make_pipeline(make_column_transformer(("passthrough", list(columns))), Ridge())
+
+
+def test_differences_are_paired_and_never_negative(make_local):
+    frame = regression(1500).eval("y = y + 3 * a + 0.6 * b")
+    models = {"a": seeing(0), "ab": seeing(0, 1), "abc": seeing(0, 1, 2)}
+    found = make_local(frame).optsplit.compare(models, "y ~ a + b + c", repeats=10)
+    gaps, summary = (
+        collected(each).set_index("estimator") for each in (found.differences(), found.summary())
+    )
+    assert gaps.difference.to_dict() == pytest.approx(
+        (summary["mean"].max() - summary["mean"]).to_dict()
+    )
+    assert gaps.is_worse.to_dict() == {"a": True, "ab": False, "abc": False}
+    assert gaps.standard_error["a"] < summary.standard_error["a"] / 2
+
+
+def test_equally_good_models_are_seldom_called_different():
+    def differ(seed):
+        frame = regression(200, seed).eval("y = y + b")
+        found = frame.optsplit.compare({"a": seeing(0), "b": seeing(1)}, "y ~ a + b", repeats=4)
+        return found.differences().is_worse.any()
+
+    assert sum(map(differ, range(40))) <= 4

@@ -60,24 +60,24 @@ def check_promises(frame, arguments, result):
     assert is_kept.any() or min(result.sizes.values()) > 0
     asked = {"test": arguments["test_size"], "validation": arguments.get("validation")}
     is_sized = all(result.sizes.get(part) == size for part, size in asked.items())
-    assert is_sized != ("Sizes yielded" in notes)
+    assert is_sized != ("could not have" in notes)
     if "groups" in arguments:
         divided = parts.groupby(frame.groups).nunique() > 1
         already = parts.where(is_kept).groupby(frame.groups).nunique() > 1
         assert (divided == already).all() or "copies" in notes.lower()
         assert (
-            divided.any() == ("Groups yielded" in notes)
+            divided.any() == ("labels already divide" in notes)
             and is_kept[frame.groups.map(divided)].any() == divided.any()
         )
     if "time" in arguments:
         spans = frame.time.groupby(labels).agg(["min", "max"]).to_numpy()
         is_ordered = (spans[:-1, 1] < spans[1:, 0]).all()
-        assert is_ordered != ("Time order yielded" in notes) and (is_ordered or is_kept.any())
+        assert is_ordered != ("overlap in time" in notes) and (is_ordered or is_kept.any())
         is_free = ~is_kept.groupby(frame.groups).transform("any") if "groups" in frame else ~is_kept
         assert (np.diff(labels[is_free][frame.time[is_free].argsort()]) >= 0).all()
     if "strata" in arguments:
         is_even = worst_proportion(frame.strata, labels) <= 1 + 1e-9
-        assert is_even != ("Strata proportions yielded" in notes)
+        assert is_even != ("A stratum is up to" in notes)
     has_classes = result.responses == {"y": "classes"}
     is_trained = not has_classes or set(frame.y[labels == 0]) == set(frame.y)
     assert is_trained != ("not in train" in notes)

@@ -43,7 +43,7 @@ def test_projections_estimate_a_balanced_splits_distance(monkeypatch):
     estimated = result.report()
     assert estimated.energy_distance == pytest.approx(exact.energy_distance, rel=0.1)
     assert estimated.relative_to_random == pytest.approx(exact.relative_to_random, rel=0.1)
-    assert "random projections" in repr(estimated) and "random projections" not in repr(exact)
+    assert exact.is_exact and not estimated.is_exact
 
 
 def test_leaks_are_warned_of(make_local):
@@ -57,9 +57,9 @@ def test_leaks_are_warned_of(make_local):
         ).warnings
     )
     for expected in (
-        "5 test row(s) have a copy",
-        "2 group(s) of 'g'",
-        "5 test row(s) are no later",
+        "near-copy of 5 test rows",
+        "2 groups of 'g'",
+        "no earlier than 5 test rows",
         "'kind': 'new'",
     ):
         assert expected in warnings
@@ -79,3 +79,24 @@ def test_the_page_is_self_contained_and_users_text_stays_text(tmp_path):
 def test_parts_with_other_columns_are_refused(make_local):
     with pytest.raises(optsplit.OptsplitError, match="differ in the columns 'a'"):
         optsplit.assess(make_local(regression()), make_local(regression().drop(columns="a")))
+
+
+def test_the_plots_show_the_response_and_a_timeline(rng):
+    frame = (
+        pd.DataFrame(rng.normal(size=(300, 40)))
+        .add_prefix("x")
+        .assign(t=pd.date_range("2020", periods=300))
+    )
+    frame["y"] = np.arange(300) % 2  # so that it is the best balanced
+    titles = [
+        ax.get_title()
+        for ax in frame.optsplit.split(target="y", time="t", test_size=60).report().plot().axes
+    ]
+    assert "y" in titles and "The parts over t" in titles
+
+
+@pytest.mark.parametrize(("count", "step"), [(5, 1), (37, 1), (100, 5), (60, 0.1)])
+def test_evenly_spread_values_are_drawn_without_spikes(count, step):
+    frame = pd.DataFrame({"x": np.arange(count).repeat(10) * step + 3})
+    [drawn, _] = optsplit.assess(frame[::2], frame[1::2]).plot().axes[-1].patches
+    assert np.ptp(drawn.get_data().values[:-1]) < 1e-9

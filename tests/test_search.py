@@ -129,8 +129,8 @@ def test_a_ratio_needs_no_data():
     ratio = optsplit.Ratio(p=16)
     assert ratio.fractions(validation=True) == pytest.approx((0.64, 0.16, 0.2))
     assert [line.get_label() for line in ratio.plot().lines[1::2]] == [
-        "optimum, gamma = 0.200",
-        "80 : 20",
+        "best: test 20.0%",
+        "the usual 20%",
     ]
 
 

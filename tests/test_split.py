@@ -19,7 +19,7 @@ def test_the_papers_example(backend):
     assert type(train) is type(frame) and list(train.dtypes) == list(frame.dtypes)
     assert repr(result).splitlines()[:3] == [
         "Split of 1,030 rows: train 891 (86.5%), test 139 (13.5%)",
-        "  p = 41 (stepwise AIC kept 40 of 44 terms), so gamma = 1 / (sqrt(p) + 1) = 0.135",
+        "  Testing 13.5% suits a model of 41 parameters (stepwise AIC kept 40 of 44 terms).",
         "  Response: compressive_strength (numeric)",
     ]
 

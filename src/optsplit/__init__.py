@@ -13,6 +13,7 @@ from optsplit.common.errors import OptsplitError
 from optsplit.evaluation.comparison import Comparison
 from optsplit.evaluation.learners.complexity import Complexity
 from optsplit.evaluation.report.report import Report
+from optsplit.evaluation.score.evaluation import Evaluation
 from optsplit.geometry.energy import energy_distance
 from optsplit.model.ratio import Ratio
 from optsplit.result import Split
@@ -21,6 +22,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Comparison",
     "Complexity",
+    "Evaluation",
     "OptsplitError",
     "Ratio",
     "Report",

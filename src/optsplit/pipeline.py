@@ -12,10 +12,12 @@ from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
 from optsplit.constraints.keys import is_unanswered
 from optsplit.constraints.quotas import apportion
-from optsplit.evaluation.comparison import Comparison, run_comparison
+from optsplit.evaluation.comparison import Comparison
+from optsplit.evaluation.contest import run_comparison
 from optsplit.evaluation.learners.complexity import measure_complexity
 from optsplit.evaluation.report.measure import build_report
 from optsplit.evaluation.report.report import Report
+from optsplit.evaluation.score.trial import Trial
 from optsplit.frames.column import Columns
 from optsplit.frames.frame import Frame
 from optsplit.model.prepare import Prepared, prepare
@@ -96,7 +98,10 @@ def compare(
         raise OptsplitError(f"{cause} gives the same split every time. Pass repeats=1.")
     prepared = prepare(frame, options, len(options.parts))
     published.check_size(frame.n_rows, options)  # before the model matrix is built
-    made = ((each.ratio, each.labels) for each in itertools.islice(splits(prepared), repeats))
+    made = (
+        (each.ratio, Trial(prepared, each.labels, each._units))
+        for each in itertools.islice(splits(prepared), repeats)
+    )
     return run_comparison(prepared, made, estimators, scoring)
 
 

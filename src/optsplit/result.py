@@ -3,19 +3,23 @@
 import pickle
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
-from optsplit.constraints.notes import Findings, describe_unseen
+from optsplit.constraints.notes import Findings, describe_rarest, describe_unseen
 from optsplit.evaluation.report.measure import build_report
 from optsplit.evaluation.report.report import Report, describe_sizes
+from optsplit.evaluation.score.evaluation import Evaluation
+from optsplit.evaluation.score.precision import describe_precision
+from optsplit.evaluation.score.trial import Trial, why_no_interval
 from optsplit.frames.labelled import Labelled
 from optsplit.model.prepare import prepare
 from optsplit.model.ratio import Ratio, describe_columns
-from optsplit.options import Options
+from optsplit.options import Options, is_number
 
 
 class Split[FrameT]:
@@ -27,6 +31,7 @@ class Split[FrameT]:
         self._labelled = labelled
         self._options = replace(options, estimator=None, random_state=0)
         self._parts: dict[str, FrameT] = {}
+        self._units, self._rarest, self._metric = findings.units, findings.rarest, findings.metric
         #: The ratio that set the sizes, or None if ``test_size`` or the number of folds did.
         self.ratio = ratio
         #: The rows in each part.
@@ -37,7 +42,7 @@ class Split[FrameT]:
         self.carried = findings.carried
         #: For each categorical predictor, the levels that train lacks.
         self.unseen_levels = findings.unseen_levels
-        #: What yielded to what, and anything else worth knowing.
+        #: Promises that could not all be kept, and anything else worth knowing.
         self.notes = (*(ratio.notes if ratio else ()), *findings.notes)
 
     def _part(self, name: str) -> FrameT:
@@ -78,6 +83,46 @@ class Split[FrameT]:
         frame: FrameT = self._labelled.with_labels(column, tuple(self.sizes))
         return frame
 
+    def evaluate(self, model: Any, scoring: Any = None, level: float = 0.95) -> Evaluation:
+        """Score a model on test, with an interval that uses the balance.
+
+        Parameters
+        ----------
+        model
+            An estimator, of which a copy is fitted to train. Or predictions from any library, in
+            the order of :attr:`test`: numbers; for two classes, the probability of the last in
+            sorted order; for more, labels or a column of probabilities for each; for survival,
+            risk scores, higher for an earlier event.
+        scoring
+            scikit-learn's name for a metric, a scorer, or ``"concordance"``. The default is RMSE,
+            AUC for two classes, accuracy for more, and concordance for survival.
+        level
+            The share of such intervals that are to hold the score on fresh rows.
+        """
+        if not (is_number(level) and 0 < level < 1):
+            raise OptsplitError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+        return self._trial().evaluate(model, scoring, level)
+
+    @cached_property
+    def margin(self) -> float | None:
+        """Half the width of the 95% interval that the selected model will get.
+
+        For RMSE it is a share of that, and else in the metric's own units. It is None without one
+        response, and where there would be no interval.
+        """
+        if self._metric is None or why_no_interval(self._options):
+            return None
+        prepared = prepare(self._labelled.frame, self._options, 2)
+        try:
+            trial = Trial(prepared, self._labelled.labels, self._units)
+            return trial.margin(prepared.model.selected_design(self.ratio))
+        except OptsplitError:  # too few rows or outcomes for any score
+            return None
+
+    def _trial(self) -> Trial:
+        prepared = prepare(self._labelled.frame, self._options, 2)
+        return Trial(prepared, self._labelled.labels, self._units)
+
     def report(self) -> Report:
         """Measure how far this split can be trusted."""
         prepared = prepare(self._labelled.frame, self._options, 2)
@@ -93,6 +138,7 @@ class Split[FrameT]:
         return public | {
             "ratio": self.ratio.to_dict() if self.ratio else None,
             "notes": list(self.notes),
+            "margin": self._shown_margin(),
         }
 
     def __iter__(self) -> Iterator[FrameT]:
@@ -105,13 +151,21 @@ class Split[FrameT]:
         return self._part(list(self.sizes)[index])
 
     def __repr__(self) -> str:
-        lines = [self.ratio.explain()] if self.ratio else ["Sizes as asked, so p was not estimated"]
-        lines += [
+        lines = [
+            *([self.ratio.explain()] if self.ratio else []),
             *describe_columns(self.responses, self.carried),
+            *([describe_rarest(self._rarest)] if self._rarest else []),
+            *describe_precision(self._metric, self._shown_margin(), self._rarest, self.sizes),
             *self.notes,
             *describe_unseen(self.unseen_levels)[:3],
         ]
         return "\n  ".join([describe_sizes(self.sizes), *lines])
+
+    def _shown_margin(self) -> float | None:
+        try:
+            return self.margin
+        except OptsplitError:  # on Dask, or where a formula's function did not survive pickling
+            return None
 
     def __getstate__(self) -> dict[str, Any]:
         """The parts are taken again on demand; a formula's lambda cannot travel."""

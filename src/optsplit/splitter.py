@@ -12,8 +12,6 @@ import pandas as pd
 from optsplit.balance import published
 from optsplit.balance.allocate import Problem, allocate
 from optsplit.balance.panel import panel
-from optsplit.balance.panel.outcome import Outcome
-from optsplit.balance.panel.survival import Survival
 from optsplit.balance.selection import Selector
 from optsplit.balance.space import Balance, Space
 from optsplit.balance.units import Losses
@@ -22,11 +20,13 @@ from optsplit.common.workers import Workers
 from optsplit.constraints.audit import Tally, audit, check_usable_together, tally_of
 from optsplit.constraints.bucket import Bucket, gather
 from optsplit.constraints.keys import read_keys
-from optsplit.constraints.notes import Findings, unseen_levels, what_yielded
+from optsplit.constraints.notes import Findings, rarest_outcome, unseen_levels, what_yielded
 from optsplit.constraints.plan import Share, make_plan
 from optsplit.constraints.settle import settle
 from optsplit.constraints.timeline import cut_in_time
 from optsplit.evaluation.learners.held_out import predict_held_out
+from optsplit.evaluation.score.metrics import DEFAULTS
+from optsplit.evaluation.score.truth import kind_of_response
 from optsplit.frames.labelled import Labelled
 from optsplit.frames.pieces import Pieces
 from optsplit.frames.table import Table
@@ -56,21 +56,23 @@ class Splitter:
         self.options, self.roles, self.mover = options, roles, source.mover
         self.frame, self.order, self.workers = prepared.frame, prepared.order, prepared.workers
         self.responses, self.levels = prepared.model.responses, roles.levels(source.profiles)
+        self.profiles, self.hints = source.profiles, prepared.hints
+        self.metric = DEFAULTS.get(kind_of_response(prepared) or "")
         self.sizes, self.rng = sizes, options.generator()
 
     def split(self) -> tuple[Labelled, Findings]:
         """The next split."""
         labelled, tally, notes = self._place(trains_all=True)
-        return labelled, self._findings(tally.sizes, tally.levels[:, 0], notes)
+        return labelled, self._findings(tally.sizes, tally.levels, notes)
 
     def fold(self) -> list[tuple[Labelled, Findings]]:
         """One split for each fold. Every row is tested once, so none can be promised to train."""
         labelled, tally, notes = self._place(trains_all=False)
-        trained = tally.levels.sum(axis=1, keepdims=True) - tally.levels
+        levels = np.stack([tally.levels.sum(axis=1, keepdims=True) - tally.levels, tally.levels], 2)
         return [
             (
                 labelled.testing(fold),
-                self._findings([sum(self.sizes) - size, size], trained[:, fold], notes),
+                self._findings([sum(self.sizes) - size, size], levels[:, fold], notes),
             )
             for fold, size in enumerate(tally.sizes)
         ]
@@ -115,11 +117,23 @@ class Splitter:
             tally = tally_of(buckets, labels, len(sizes))
         return labels, tally, plan.pins_classes or for_class
 
-    def _findings(self, sizes: Sequence[int] | Array, trained: Array, notes: list[str]) -> Findings:
-        unseen = unseen_levels(self.levels, trained)
+    def _findings(self, sizes: Sequence[int] | Array, levels: Array, notes: list[str]) -> Findings:
+        """`levels` has the rows of each level in each part."""
+        unseen = unseen_levels(self.levels, levels[:, 0])
         unseen = {name: levels for name, levels in unseen.items() if name not in self.responses}
         carried = dict(self.roles.carried)
-        return Findings(list(map(int, sizes)), self.responses, carried, tuple(notes), unseen)
+        rarest = rarest_outcome(self.roles, self.profiles, levels.sum(axis=1), levels[:, -1])
+        units = None if self.frame.is_distributed else self.buckets.only().units
+        return Findings(
+            list(map(int, sizes)),
+            self.responses,
+            carried,
+            (*notes, *self.hints),
+            unseen,
+            rarest,
+            self.metric,
+            units,
+        )
 
 
 def _shared_out(prepared: Prepared) -> Mapping[str, str]:
@@ -160,8 +174,7 @@ def _pose(
 ) -> Problem:
     weights = table.keys.get("weights")
     weights = weights if weights is not None and weights.any() else None
-    kind = Survival if roles.is_survival else Outcome
-    outcome = kind.of(table, roles, weights) if has_panel else None
+    outcome = panel.outcome_of(table, roles, weights) if has_panel else None
     if outcome is None or not len(outcome.rows):  # a bucket may have no response at all
         return Problem(balance, points, Losses.none(table.n_rows), weights)
     losses = panel.measure_losses(table, roles, degree, outcome, points, bucket.units, learner)

@@ -43,3 +43,8 @@ def require_extra(module: str, extra: str) -> ModuleType:
         raise MissingExtraError(
             f"This needs {module.partition('.')[0]}. Install optsplit with its [{extra}] extra."
         ) from error
+
+
+def count(number: float, noun: str, plural: str = "") -> str:
+    """As in "1 row" and "1,200 rows"."""
+    return f"{number:,.0f} {noun if round(number) == 1 else plural or noun + 's'}"

@@ -6,12 +6,25 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from optsplit.common.arrays import Array
-from optsplit.common.errors import listing
+from optsplit.common.errors import count, listing
 from optsplit.constraints.audit import Audit
 from optsplit.constraints.bucket import COMBINE_GROUPS
+from optsplit.frames.profile import Profile
 from optsplit.model.roles import Roles
 
 CLASSES = "rare classes"
+CAUSES = {
+    "keep": "earlier labels are kept",
+    "groups": "groups stay whole",
+    "time": "the parts follow each other in time",
+    "copies": "copies stay together",
+    CLASSES: "train gets every class",
+}
+SHARED_OUT = {
+    "strata": "A stratum",
+    "classes": "A class",
+    "answers": "The count of missing responses",
+}
 FEW_GROUPS = 20  # fewer linked groups than this are seldom what the user meant
 
 
@@ -24,6 +37,9 @@ class Findings:
     carried: dict[str, str]
     notes: tuple[str, ...] = ()
     unseen_levels: dict[str, list[str]] = field(default_factory=dict)
+    rarest: tuple[str, int] | None = None  # the words for the rarest outcome, and its rows in test
+    metric: str | None = None  # the default one, if there is a response to score
+    units: Array | None = None  # in memory, codes the table's rows that stay together
 
 
 def what_yielded(
@@ -40,9 +56,9 @@ def what_yielded(
         CLASSES: moved_classes,
     }
 
-    def yielded_to(*excluded: str) -> str:
-        causes = [cause for cause, binds in is_binding.items() if binds and cause not in excluded]
-        return " and ".join(causes) or "the need for rows in every part"
+    def because(*excluded: str) -> str:
+        causes = [CAUSES[at] for at, binds in is_binding.items() if binds and at not in excluded]
+        return f"because {' and '.join(causes) or 'every part needs a row'}"
 
     notes, misses_sizes = [], tally.answered.tolist() != list(wanted)
     if len(roles.groupings) > 1:
@@ -50,9 +66,9 @@ def what_yielded(
         advice = f" {combination}" * (tally.groups < FEW_GROUPS or misses_sizes)
         notes.append(f"Shared values link the rows into {tally.groups:,} groups.{advice}")
     if copies.divided_sets:
-        earlier = yielded_to("copies", CLASSES)
         notes.append(
-            f"Copies yielded to {earlier}: {copies.divided_sets:,} sets of them span two parts."
+            f"Copies are divided in {count(copies.divided_sets, 'case')}, "
+            f"{because('copies', CLASSES)}."
         )
     elif copies.repeats:
         many = f"{copies.repeats:,} copies or near-copies stay with their originals."
@@ -60,56 +76,62 @@ def what_yielded(
             "1 copy or near-copy stays with its original." if copies.repeats == 1 else many
         )
     if tally.divided_groups:
-        notes.append(
-            f"Groups yielded to keep: {tally.divided_groups:,} of them were already in two parts."
-        )
+        notes.append(f"The earlier labels already divide {count(tally.divided_groups, 'group')}.")
     if tally.untimed:
-        notes.append(f"{tally.untimed:,} rows have no time, and count as the earliest.")
+        notes.append(f"Counted as the earliest, for lack of a time: {count(tally.untimed, 'row')}.")
     if unanswered := n_rows - int(tally.answered.sum()):
-        answered = " : ".join(f"{count:,}" for count in tally.answered)
-        notes.append(f"{unanswered:,} rows have no response. The sizes count the rest: {answered}.")
+        notes.append(
+            f"The sizes leave aside {count(unanswered, 'row')} without a response. The rest "
+            f"divide into {_listed(tally.answered)}."
+        )
     if audit.too_early.any():
-        notes.append("Time order yielded to keep: the kept labels overlap in time.")
+        notes.append("The parts overlap in time, because the earlier labels do.")
     if trains_all and not tally.levels[: len(tally.class_units), 0].all():
-        cause = yielded_to(CLASSES)
-        notes.append(f"Some classes are not in train, because of {cause}.")
+        notes.append(f"Some classes are not in train, {because(CLASSES)}.")
     if misses_sizes:
-        target = " : ".join(f"{count:,}" for count in wanted)
-        notes.append(f"Sizes yielded to {yielded_to()}: the target was {target} rows.")
+        notes.append(f"The parts could not have {_listed(wanted)} rows, {because()}.")
     if is_timed and tally.kept[1:].any() and tally.answered[1:].sum() > sum(wanted[1:]):
         notes.append(
             "Rows later than a kept test row cannot train, so test grows with the table. To roll "
             "it forward, clear the labels that are not 'train', or leave keep out."
         )
-    # Without classes, what is shared out of a response is whether it is missing.
-    titles = {
-        "strata": "Strata",
-        "classes": "Class" if len(tally.class_units) else "Missing-response",
-    }
     for name, off in audit.proportions.items():
         if off > 1 + 1e-9 and not (unanswered and name == "classes"):
-            notes.append(
-                f"{titles[name]} proportions yielded to {yielded_to()}: they are off by up to "
-                f"{off:,.1f} rows."
-            )
+            # Without classes, what is shared out of a response is whether it is missing.
+            what = SHARED_OUT[
+                "answers" if name == "classes" and not len(tally.class_units) else name
+            ]
+            notes.append(f"{what} is up to {off:,.1f} rows off its share of a part, {because()}.")
     return notes
 
 
+def _listed(sizes: Sequence[int] | Array) -> str:
+    *first, last = (f"{size:,}" for size in sizes)
+    return f"{', '.join(first)} and {last}"
+
+
 def leaks(audit: Audit, roles: Roles, parts: Sequence[str]) -> list[str]:
-    """Warnings of what can make a test score too good."""
+    """Warnings of what can make a test score too good, each with its way out."""
     warnings = [
-        f"{count:,} {part} row(s) have a copy or near-copy in train, so a model can score well on "
-        "them by memory."
-        for part, count in zip(parts[1:], audit.copies.with_one_in_train[1:], strict=True)
-        if count
+        f"Train has a copy or near-copy of {count(copied, f'{part} row')}, which a model can get "
+        "right from memory. "
+        "Drop the copies, or split with the defaults, which keep them together."
+        for part, copied in zip(parts[1:], audit.copies.with_one_in_train[1:], strict=True)
+        if copied
     ]
     if divided := audit.tally.divided_groups:
-        names = listing(map(repr, roles.constraints["groups"]))
-        warnings.append(f"{divided:,} group(s) of {names} have rows in more than one part.")
-    for early, late in np.argwhere(audit.too_early):
+        names = [":".join(each) for each in roles.groupings]
         warnings.append(
-            f"Times overlap: {audit.too_early[early, late]:,} {parts[late]} row(s) are no later in "
-            f"{roles.constraints['time'][0]!r} than the end of {parts[early]}."
+            f"The parts share {count(divided, 'group')} of {listing(map(repr, names))}, which a "
+            "model can recognise. "
+            f"Split with groups={names[0] if len(names) == 1 else names!r}."
+        )
+    for early, late in np.argwhere(audit.too_early):
+        time = roles.constraints["time"][0]
+        warnings.append(
+            f"In {time!r}, {parts[early]} ends no earlier than "
+            f"{count(audit.too_early[early, late], f'{parts[late]} row')}, "
+            f"so a model sees the future. Split with time={time!r}."
         )
     return warnings
 
@@ -118,14 +140,34 @@ def unseen_levels(levels: Mapping[str, Array], in_train: Array) -> dict[str, lis
     """For each category, the `levels` that train lacks, given its rows of each as in a tally."""
     counts = np.split(in_train, np.cumsum([len(each) for each in levels.values()], dtype=int))
     return {
-        name: each[count == 0].tolist()
-        for (name, each), count in zip(levels.items(), counts, strict=False)
-        if not count.all()
+        name: each[rows == 0].tolist()
+        for (name, each), rows in zip(levels.items(), counts, strict=False)
+        if not rows.all()
     }
 
 
 def describe_unseen(unseen: Mapping[str, Sequence[str]]) -> list[str]:
     return [
-        f"Train lacks {len(levels):,} level(s) of {name!r}: {listing(map(repr, levels))}."
+        f"Train lacks {count(len(levels), 'value')} of {name!r}: {listing(map(repr, levels))}."
         for name, levels in unseen.items()
     ]
+
+
+def rarest_outcome(
+    roles: Roles, profiles: Mapping[str, Profile], in_all: Array, in_test: Array
+) -> tuple[str, int] | None:
+    """The words for the events or the rarest class, and its rows in test."""
+    classes, levels = roles.classes(profiles), roles.levels(profiles)
+    named = [(name, level) for name in classes for level in levels[name]]
+    if not named:
+        return None
+    if roles.is_survival:
+        return "with an event", int(in_test[len(named) - 1])
+    at = int(in_all[: len(named)].argmin())
+    name, level = named[at]
+    shown = bool(int(level)) if profiles[name].kind == "boolean" else level
+    return f"of the rarest class ({name} = {shown})", int(in_test[at])
+
+
+def describe_rarest(rarest: tuple[str, int]) -> str:
+    return f"Test holds {count(rarest[1], 'row')} {rarest[0]}."

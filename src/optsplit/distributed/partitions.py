@@ -21,7 +21,8 @@ from optsplit.frames.pieces import Pieces
 
 FAN_IN = 8  # summaries merged in one task
 NOT_DISTRIBUTED = (
-    "positions and report() cannot be distributed. Use label() for each row's part, and "
+    "positions, report(), evaluate() and margin cannot be distributed. Use label() for each "
+    "row's part, and "
     "optsplit.assess on parts that fit in memory."
 )
 AS_THEY_ARE = {"dataframe.convert-string": False}  # Dask's setting for the dtypes

@@ -1,7 +1,6 @@
-"""Score several estimators over repeated balanced splits."""
+"""Several estimators' scores on the same splits."""
 
-import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,16 +9,8 @@ import pandas as pd
 lazy from matplotlib.axes import Axes
 
 from optsplit import plots
-from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError, suggestion
-from optsplit.common.workers import single_threaded_blas
-from optsplit.constraints.keys import read_keys
-from optsplit.evaluation.learners.inputs import check_estimator, fitted, inputs_of
-from optsplit.evaluation.learners.scoring import scorers, standard_error
-from optsplit.model.prepare import Prepared
 from optsplit.model.ratio import Ratio
-
-SCORE_COLUMNS = ["estimator", "repeat", "metric", "score", "standard_error"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +22,7 @@ class Comparison:
     #: The first error of each estimator that failed. Its failed scores are NaN.
     failures: dict[str, str]
     _scores: pd.DataFrame = field(compare=False)
+    _differences: pd.DataFrame = field(compare=False)
     _new_frame: Callable[[Mapping[str, Any]], Any] = field(compare=False)
 
     @property
@@ -45,6 +37,15 @@ class Comparison:
         rows. ``standard_error``, from per-row losses, is the uncertainty about new data.
         """
         return self._native(self._summary())
+
+    def differences(self) -> Any:
+        """How much worse each estimator is than the best, with a 95% interval: ``low`` to ``high``.
+
+        Both are scored on the same rows, so this is sharper than comparing standard errors.
+        ``is_worse`` says whether the interval lies above 0. It is NaN for a metric without a
+        standard error, and for a split that has no valid interval.
+        """
+        return self._native(self._differences)
 
     def plot(self, metric: str | None = None, ax: Axes | None = None) -> Axes:
         """Draw a box of each estimator's scores, for the first metric unless one is named."""
@@ -73,61 +74,22 @@ class Comparison:
 
     def __repr__(self) -> str:
         failed = [f"{name} failed: {error}" for name, error in self.failures.items()]
-        caution = (
-            "Judge by standard_error: split_to_split_sd understates the uncertainty about new data."
+        summary = self._summary().merge(
+            self._differences[["estimator", "metric", "is_worse", "low"]]
         )
-        return "\n".join(
-            [self._summary().to_string(index=False, float_format="{:.4g}".format), caution, *failed]
+        is_error = summary["metric"].str.startswith("neg_")
+        verdicts = np.where(summary["is_worse"], "worse", "may be as good")
+        shown = pd.DataFrame(
+            {
+                "model": summary["estimator"],
+                "metric": summary["metric"].str.removeprefix("neg_"),
+                "score": summary["mean"].mask(is_error, -summary["mean"]),
+                "standard error": summary["standard_error"],
+                "against the best": np.where(summary["low"].isna(), "", verdicts),
+            }
         )
-
-
-def run_comparison(
-    prepared: Prepared,
-    made: Iterable[tuple[Ratio | None, Array]],
-    estimators: Mapping[str, Any],
-    scoring: Any,
-) -> Comparison:
-    """`made` yields each split's ratio and labels, and is not started until all is checked."""
-    options = prepared.options
-    if not isinstance(estimators, Mapping) or not estimators:
-        raise OptsplitError("estimators must map names to estimators, such as {'ridge': Ridge()}.")
-    for name, estimator in estimators.items():
-        check_estimator(estimator, f"estimators[{name!r}]")
-    inputs = inputs_of(prepared)
-    metrics = scorers(scoring, inputs.has_classes)
-    ratios, labels = zip(*made, strict=True)
-    splits = [each[prepared.table.keys["row"][inputs.rows]] for each in labels]
-    keys = read_keys(prepared.source.tables, prepared.roles, {}, options.parts).only().keys
-    groups, seed = keys.get("groups"), int(options.generator().integers(2**31))
-
-    def score(task: tuple[str, int]) -> tuple[list[tuple[Any, ...]], str | None]:
-        name, repeat = task
-        train, test = splits[repeat] == 0, splits[repeat] == len(options.parts) - 1
-        x, y = inputs.x[test], inputs.y[test]
-        tested_groups: Array | None = None if groups is None else groups[inputs.rows][test]
-        found, failure, model = dict.fromkeys(metrics, (np.nan, np.nan)), None, None
-        for metric, (asked, scorer) in metrics.items():
-            try:
-                model = (
-                    fitted(estimators[name], inputs.x[train], inputs.y[train], seed)
-                    if model is None
-                    else model
-                )
-                found[metric] = (
-                    float(scorer(model, x, y)),
-                    standard_error(asked, model, x, y, tested_groups),
-                )
-            except Exception as error:
-                failure = failure or f"{type(error).__name__}: {error}"
-        return [(str(name), repeat, metric, *values) for metric, values in found.items()], failure
-
-    tasks = [(name, repeat) for name in estimators for repeat in range(len(splits))]
-    with single_threaded_blas():
-        results = options.workers.map(score, tasks, "Comparing")
-    failures: dict[str, str] = {}
-    for (name, _), (_, failure) in zip(tasks, results, strict=True):
-        if failure and str(name) not in failures:
-            failures[str(name)] = failure
-            warnings.warn(f"Estimator {name!r} failed: {failure}", RuntimeWarning, stacklevel=3)
-    scores = pd.DataFrame([row for rows, _ in results for row in rows], columns=SCORE_COLUMNS)
-    return Comparison(ratios[0], failures, scores, prepared.frame.new)
+        is_best = ~summary["metric"].duplicated() & summary["mean"].notna()
+        shown.loc[is_best, "against the best"] = "best"
+        head = f"Mean test scores over {self._scores['repeat'].nunique():,} splits, best first:"
+        table = shown.to_string(index=False, float_format="{:.4g}".format, na_rep="")
+        return "\n".join([head, table, *failed])

@@ -90,6 +90,8 @@ class Column:
 
     def decoded(self) -> Array:
         """The values as an estimator expects them."""
+        if self.levels is not None and self.dtype is not None:
+            return np.asarray(self.typed())
         if self.levels is not None:
             return np.append(self.levels, [None])[self.values]
         return self.values.astype(bool) if self.kind == "boolean" else self.values

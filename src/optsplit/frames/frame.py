@@ -129,6 +129,10 @@ class Frame(ABC):
     def read(self, key: str, rows: Array | None = None) -> Column:
         """A whole column, or some rows of it for comparison with each other."""
 
+    def peek(self, keys: Sequence[str], n_rows: int) -> dict[str, Column]:
+        """The first rows of these columns, if they are at hand."""
+        return {}
+
     def tie_breakers(self, keys: Sequence[str], rows: Array) -> list[Column]:
         """The columns that tell apart `rows`, which are equal in the columns in use."""
         return [self.read(key, rows) for key in keys]

@@ -30,6 +30,11 @@ class PandasFrame(Frame):
             series = pd.Series(self.native.index.get_level_values(self.header.index_keys[key]))
         return read_series(series if rows is None else series.take(rows), rows is not None)
 
+    def peek(self, keys: Sequence[str], n_rows: int) -> dict[str, Column]:
+        return {
+            key: read_series(self._by_position[self.header.keys[key]].iloc[:n_rows]) for key in keys
+        }
+
     def select(self, mask: Array) -> pd.DataFrame:
         return self.native.take(np.flatnonzero(mask))
 

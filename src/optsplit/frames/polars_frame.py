@@ -30,6 +30,9 @@ class PolarsFrame(Frame):
         series = self.native.get_column(key)
         return read_series(series if rows is None else series.gather(rows), rows is not None)
 
+    def peek(self, keys: Sequence[str], n_rows: int) -> dict[str, Column]:
+        return {key: read_series(self.native.get_column(key).head(n_rows)) for key in keys}
+
     def select(self, mask: Array) -> pl.DataFrame:
         return self.native.filter(pl.Series(mask))
 

@@ -42,6 +42,7 @@ class Profile:
     counts: Array | None = None
     sketch: Array | None = None  # the smallest hashes, kept where the name suggests an identifier
     is_prose: bool = False  # of a category
+    has_dates: bool = False  # of a time: and not durations
     contents: frozenset[str] = frozenset()  # of a category: what its levels spell
     width: int = 0  # of an embedding: its coordinates
     embedding: str | None = None  # the one of which this column is a coordinate
@@ -65,7 +66,8 @@ class Profile:
             return replace(found, is_whole=False, at_most_two_values=False)
         if n_rows and np.isnan(values.min()):
             values = values[~np.isnan(values)]
-        found = cls(column.kind, len(values), n_rows - len(values))
+        has_dates = column.kind == "time" and getattr(column.dtype, "kind", "") == "M"
+        found = cls(column.kind, len(values), n_rows - len(values), has_dates=has_dates)
         if not len(values):
             return found
         low, high = float(values.min()), float(values.max())
@@ -133,6 +135,21 @@ class Profile:
         return not self.present or not (self.varies or self.missing)
 
     @property
+    def is_date(self) -> bool:
+        return self.has_dates or kind_of(self.contents) == "time"
+
+    @property
+    def distinct(self) -> float | None:
+        """Of a category; or roughly, of whole numbers that are named like an identifier."""
+        if self.sketch is None:
+            return None if self.levels is None else len(self.levels)
+        return (
+            SKETCH * 2.0**64 / float(self.sketch[-1])
+            if len(self.sketch) == SKETCH
+            else len(self.sketch)
+        )
+
+    @property
     def fingerprint(self) -> tuple[float, ...]:
         """Tells most columns apart, whatever the order of their rows."""
         is_exact = self.is_whole and self.present * max(self.high, -self.low) < 2**40
@@ -167,13 +184,7 @@ class Profile:
         )
         if is_run and (size >= 1000 or (size >= 15 and self.low in (0, 1))):
             return ROW_COUNTER
-        if self.sketch is not None:
-            distinct = float(len(self.sketch))
-            if distinct == SKETCH:
-                distinct /= float(self.sketch[-1]) / 2.0**64
-            if distinct > 0.8 * size:
-                return IDENTIFIER
-        return None
+        return IDENTIFIER if (self.distinct or 0) > 0.8 * size else None
 
     def _why_text_is_useless(self) -> str | None:
         if self.levels is None:

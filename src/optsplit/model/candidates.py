@@ -149,7 +149,7 @@ class Candidates:
             Factor.of(label, profiles, POOLED_LEVELS + 1) for label in roles.responses
         )
         notes = [
-            f"p counts only the {factor.n_levels - 1} commonest levels of {label!r}."
+            f"Only the {factor.n_levels - 1} commonest values of {label!r} count as parameters."
             for label, factor in factors.items()
             if factor.is_pooled
         ]

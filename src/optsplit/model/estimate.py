@@ -72,6 +72,14 @@ class Model:
         reduced = reduce_rows(self.source, Design(candidates, found.terms), found.fit.n_rows)
         return search(Scorer(reduced, "aic"), None).fit
 
+    def selected_design(self, known: Ratio | None) -> Design:
+        """The selected terms. A `known` ratio from this search spares running it again."""
+        candidates = self._candidates()[0]
+        names = set((known if known and known.family else self._searched[1]).terms)
+        return Design(
+            candidates, [term for term in candidates.terms if not term or term_name(term) in names]
+        )
+
     def ratio(self, degrees_of_freedom: float | None = None) -> Ratio:
         if degrees_of_freedom is not None:
             ratio = Ratio(max(1.0, degrees_of_freedom), reason="the estimator's degrees of freedom")
@@ -79,10 +87,14 @@ class Model:
             ratio = Ratio(self.options.p)
         elif not self.roles.responses:
             distinct = self.source.count_distinct() if self.roles.in_use else self.source.n_rows
-            reason = f"no response, so the square root of the {distinct:,} distinct rows"
+            reason = (
+                f"with no response named, a guess: the square root of {distinct:,} distinct rows"
+            )
             ratio = Ratio(math.sqrt(distinct), reason=reason)
         elif not self.roles.predictors and UNMODELLED & set(self.roles.carried.values()):
-            reason = f"no usable predictor, so the square root of the {self.source.n_rows:,} rows"
+            reason = (
+                f"with no usable predictor, a guess: the square root of {self.source.n_rows:,} rows"
+            )
             ratio = Ratio(math.sqrt(self.source.n_rows), reason=reason)
         else:
             ratio = self._searched[1]
@@ -136,7 +148,7 @@ class Model:
             return family, []
         if self.roles.is_survival:
             raise OptsplitError(f"A Cox model has no criterion={criterion!r}. Use 'aic' or 'bic'.")
-        return None, [f"A {family.title} model has no {criterion}, so p is from least squares."]
+        return None, [f"A {family.title} model has no {criterion}, so least squares was used."]
 
     def _candidates(self) -> tuple[Candidates, int, bool]:
         options, profiles = self.options, self.source.profiles
@@ -147,7 +159,7 @@ class Model:
             and math.comb(len(self.roles.predictors) + degree, degree) > limits.TERMS
         ):
             degree = 1
-            notes.append("Too many predictors to expand: p counts main effects only.")
+            notes.append("With so many predictors, no squares or products were tried.")
         responses = list(self.responses)
         predictors = [
             name for label in self.roles.predictors for name in columns_of(label, profiles)
@@ -164,7 +176,9 @@ class Model:
         n_rows = answered if impute else complete
         if n_rows < self.source.n_rows:
             what = "with a response" if n_rows == answered else "that are complete"
-            notes.append(f"p is estimated from the {n_rows:,} rows {what}; all rows are split.")
+            notes.append(
+                f"The parameters are counted on the {n_rows:,} rows {what}; all rows are split."
+            )
         candidates = Candidates.of(self.roles, profiles, degree, is_automatic, impute)
         return (
             replace(candidates, notes=(*candidates.notes, *notes)),
@@ -190,6 +204,6 @@ def _describe(found: Found, n_rows: int) -> list[str]:
         )
     if not found.is_exact:
         notes.append(
-            "p is approximate: with so many rows or terms, the candidates were not refitted."
+            "The count is approximate: there are too many rows or terms to refit each model."
         )
     return notes

@@ -19,6 +19,7 @@ from optsplit.frames.table import Source, Table
 from optsplit.frames.typed_text import converted
 from optsplit.model.estimate import Model
 from optsplit.model.functions import ROW_BY_ROW
+from optsplit.model.hints import find_hints
 from optsplit.model.ratio import require_rows
 from optsplit.model.roles import Request, Roles, check_prepared, columns_of
 from optsplit.options import Options
@@ -35,6 +36,7 @@ class Prepared:
     model: Model
     order: RowOrder
     workers: Workers  # for one piece: a single thread on Dask, which has its own workers
+    hints: Sequence[str]
 
     @property
     def table(self) -> Table:
@@ -78,7 +80,10 @@ def prepare(frame: Frame, options: Options, n_parts: int) -> Prepared:
         others = readers.map(partial(_read_again, order, roles.others), readers.numbers)
         ties = tables.map(lambda table, each: TiedRows(np.arange(table.n_rows), each), others)
     source = Source(tables, profiles, second.n_rows, mover, texts, ties)
-    return Prepared(frame, options, roles, source, Model(source, roles, options), order, workers)
+    hints = find_hints(frame, request, first.profiles)
+    return Prepared(
+        frame, options, roles, source, Model(source, roles, options), order, workers, hints
+    )
 
 
 def _refuse_what_needs_all_rows(request: Request, options: Options) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 lazy from matplotlib.axes import Axes
 
 from optsplit import plots
-from optsplit.common.errors import OptsplitError, listing
+from optsplit.common.errors import OptsplitError, count, listing
 from optsplit.model.search.stepwise import Step
 from optsplit.options import Options, is_number
 
@@ -65,7 +65,10 @@ class Ratio:
     def plot_path(self, ax: Axes | None = None) -> Axes:
         """Draw the score after each step of the search."""
         if not self.path:
-            raise OptsplitError(f"There was no search to plot: p is {self.reason}.")
+            raise OptsplitError(
+                "There was no search to plot: the parameters are counted otherwise "
+                f"({self.reason})."
+            )
         return plots.stepwise_path(self.path, ax)
 
     def to_dict(self) -> dict[str, Any]:
@@ -81,8 +84,8 @@ class Ratio:
 
     def explain(self) -> str:
         return (
-            f"p = {round(self.p, 1):g} ({self.reason}), so gamma = 1 / (sqrt(p) + 1) = "
-            f"{self.gamma:.3f}"
+            f"Testing {self.gamma:.1%} suits a model of {count(self.p, 'parameter')} "
+            f"({self.reason})."
         )
 
     def __repr__(self) -> str:
@@ -94,7 +97,7 @@ class Ratio:
 def describe_columns(responses: dict[str, str], carried: dict[str, str]) -> list[str]:
     return [
         f"{title}: {listing(f'{name} ({what})' for name, what in columns.items())}"
-        for title, columns in (("Response", responses), ("Carried along, not balanced", carried))
+        for title, columns in (("Response", responses), ("In the parts, but not balanced", carried))
         if columns
     ]
 
@@ -107,7 +110,7 @@ def part_sizes(n_rows: int, options: Options, ratio: Ratio | None) -> tuple[int,
     """The rows in each part, train first. Fractions round to nearest, and no part is empty."""
     require_rows(n_rows, len(options.parts))
 
-    def count(size: float) -> int:
+    def rows_of(size: float) -> int:
         return int(size) if size >= 1 else max(1, math.floor(size * n_rows + 0.5 + 1e-9))
 
     test = ratio.gamma if ratio else options.test_size
@@ -117,7 +120,7 @@ def part_sizes(n_rows: int, options: Options, ratio: Ratio | None) -> tuple[int,
         share = test if test < 1 else min(test / n_rows, 1.0)
         is_flag = not is_number(options.validation)
         asked.insert(0, _fractions(share, True)[1] if is_flag else options.validation)
-    held_out = [count(size) for size in asked]
+    held_out = [rows_of(size) for size in asked]
     if sum(held_out) >= n_rows:
         given = {name: getattr(options, name) for name in ("test_size", "validation")}
         rows = sum(size if size >= 1 else size * n_rows for size in asked)

@@ -1,5 +1,6 @@
 """What the panel's regressions are fitted on. Matrices are features x rows, and start with a 1."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,9 +9,7 @@ from optsplit.common.arrays import Array, spans
 from optsplit.frames.column import take
 from optsplit.frames.table import Table
 from optsplit.geometry.encoding import narrowed
-from optsplit.model.candidates import Candidates
 from optsplit.model.design import Design, multiply_rows
-from optsplit.model.roles import Roles
 
 MOST_TERMS = 192  # columns; more are narrowed by random sums
 CHUNK_CELLS = 1 << 22
@@ -25,12 +24,9 @@ class Terms:
     centres: Array | float = 0.0
 
     @classmethod
-    def of(
-        cls, table: Table, roles: Roles, degree: int | None, sample: Array
-    ) -> tuple[Terms, Array]:
+    def of(cls, table: Table, design: Design, sample: Array) -> tuple[Terms, Array]:
         """The terms, centred on the `sample` of rows, and their values there."""
-        candidates = Candidates.of(roles, table.profiles, degree or 1, False, True)
-        terms = cls(table, Design(candidates, candidates.terms))
+        terms = cls(table, design)
         sampled = terms(sample)
         centres = np.append(0, sampled[1:].mean(axis=1))[:, None]
         return replace(terms, centres=centres), sampled - centres
@@ -38,7 +34,7 @@ class Terms:
     def __call__(self, rows: Array) -> Array:
         design = self.design
         features = np.ones((1 + min(design.width, MOST_TERMS), len(rows)))
-        for span in spans(len(rows), max(64, CHUNK_CELLS // design.width)):
+        for span in spans(len(rows), max(64, CHUNK_CELLS // (1 + design.width))):
             matrix = design.matrix(take(self.table.columns, _as_slice(rows[span])))[: design.width]
             features[1:, span] = narrowed(matrix.T, len(features) - 1).T
         features -= self.centres
@@ -49,7 +45,7 @@ class Terms:
 class WithProducts:
     """The terms, and then the squares and products of the `chosen` coordinates of the points."""
 
-    terms: Terms
+    terms: Callable[[Array], Array]
     points: Array
     chosen: Array
 

@@ -13,10 +13,13 @@ from optsplit.balance.panel.features import Terms, WithProducts
 from optsplit.balance.panel.neighbours import Neighbours
 from optsplit.balance.panel.outcome import Outcome
 from optsplit.balance.panel.regression import Regression
+from optsplit.balance.panel.survival import Survival
 from optsplit.balance.units import Losses
 from optsplit.common.arrays import Array
 from optsplit.common.workers import Workers, single_threaded_blas
 from optsplit.frames.table import Table
+from optsplit.model.candidates import Candidates
+from optsplit.model.design import Design
 from optsplit.model.roles import Roles
 
 #: From each row's fold to its prediction by a fit to the other folds: rows x columns.
@@ -43,19 +46,63 @@ def measure_losses(
     learner: Learner | None,
 ) -> Losses:
     """`together` has a code for each row, shared by those that will be in one part."""
-    owners = (outcome.rows if together is None else together[outcome.rows]).astype(np.int32)
-    panel = _Panel(outcome, owners, table.n_rows, table.workers, outcome.shape())
-    is_pivotal = None
-    if points.shape[1] and len(owners) >= FEWEST_ROWS:
+    panel, is_pivotal = _assemble(table, roles, degree, outcome, points, together)
+    panel.steady += outcome.shape()
+    if learner and points.shape[1] and len(panel.owners) >= FEWEST_ROWS:
         with single_threaded_blas():
-            _add_regressions(panel, *Terms.of(table, roles, degree, panel.sampled_rows), points)
-            if learner and panel.beats_chance(own := learner(outcome, owners % FOLDS)):
+            if panel.beats_chance(own := learner(outcome, panel.owners % FOLDS)):
                 panel.steady += outcome.contributions(own)
-        is_pivotal = _add_neighbours(panel, points)
     means = panel.means(panel.predictions)
     if panel.predictors and table.n_rows <= RESCORED_ROWS:
         return Losses(means, is_pivotal, panel.rescore)
     return Losses(means, is_pivotal)
+
+
+def predict(
+    table: Table,
+    roles: Roles,
+    degree: int | None,
+    outcome: Outcome,
+    points: Array,
+    together: Array | None,
+    folds: Array,
+) -> list[Array]:
+    """Each model's predictions of the outcome's rows, from the other `folds`."""
+    panel, _ = _assemble(table, roles, degree, outcome, points, together)
+    with single_threaded_blas():
+        return [predictor(folds) for predictor in panel.predictors]
+
+
+def outcome_of(table: Table, roles: Roles, weights: Array | None) -> Outcome:
+    return (Survival if roles.is_survival else Outcome).of(table, roles, weights)
+
+
+def plain_fit(table: Table, design: Design, outcome: Outcome) -> Regression:
+    terms, sampled = Terms.of(table, design, outcome.rows[outcome.sample])
+    # Next to nothing where rows are plenty, and heavy where they are fewer than the terms.
+    penalties = np.full(len(sampled), len(sampled) ** 2 / sampled.shape[1])
+    return Regression(terms, sampled, penalties, outcome, table.workers)
+
+
+def _assemble(
+    table: Table,
+    roles: Roles,
+    degree: int | None,
+    outcome: Outcome,
+    points: Array,
+    together: Array | None,
+) -> tuple[_Panel, Array | None]:
+    """The models that beat chance, and a mask of the table's pivotal rows if there are any."""
+    owners = (outcome.rows if together is None else together[outcome.rows]).astype(np.int32)
+    panel = _Panel(outcome, owners, table.n_rows, table.workers)
+    if not points.shape[1] or len(owners) < FEWEST_ROWS:
+        return panel, None
+    candidates = Candidates.of(roles, table.profiles, degree or 1, False, True)
+    with single_threaded_blas():
+        _add_regressions(
+            panel, plain_fit(table, Design(candidates, candidates.terms), outcome), points
+        )
+    return panel, _add_neighbours(panel, points)
 
 
 @dataclass
@@ -64,7 +111,7 @@ class _Panel:
     owners: Array  # rows with one code are always held out together
     n_rows: int  # of the table
     workers: Workers
-    steady: list[Array]  # the quantities that do not depend on the folds
+    steady: list[Array] = field(default_factory=list)  # quantities that no fold changes
     predictors: list[Predictor] = field(default_factory=list)
     predictions: list[Array] = field(default_factory=list)
 
@@ -109,22 +156,19 @@ class _Panel:
             return self.means([predict(folds[self.outcome.rows]) for predict in self.predictors])
 
 
-def _add_regressions(panel: _Panel, terms: Terms, sampled: Array, points: Array) -> None:
+def _add_regressions(panel: _Panel, plain: Regression, points: Array) -> None:
     """A fit to the user's terms, and one that adds squares and products."""
     outcome, rows, folds = panel.outcome, panel.sampled_rows, panel.owners % FOLDS
-    # Next to nothing where rows are plenty, and heavy where they are fewer than the terms.
-    penalties = np.full(len(sampled), len(sampled) ** 2 / len(rows))
-    plain = Regression(terms, sampled, penalties, outcome, panel.workers)
     strengths = np.zeros(points.shape[1])
     if panel.admit(plain, plain(folds)):  # the strongest coordinates of noise would seem to predict
         values = outcome.values[outcome.sample]
         centred = points[rows] - points[rows].mean(axis=0)
         strengths = np.square(centred.T @ (values - values.mean(axis=0))).sum(axis=1)
     count = int((2 * min(MOST_PRODUCTS, len(rows) / ROWS_FOR_PRODUCT)) ** 0.5)
-    features = WithProducts(terms, points, np.argsort(-strengths, kind="stable")[:count])
-    sampled = features.beside(sampled, rows)
-    n_products = len(sampled) - len(penalties)
-    penalties = np.append(penalties, np.full(n_products, n_products))
+    features = WithProducts(plain.features, points, np.argsort(-strengths, kind="stable")[:count])
+    sampled = features.beside(plain.sampled, rows)
+    n_products = len(sampled) - len(plain.penalties)
+    penalties = np.append(plain.penalties, np.full(n_products, n_products))
     curved = Regression(features, sampled, penalties, outcome, panel.workers)
     panel.admit(curved, curved(folds))
 

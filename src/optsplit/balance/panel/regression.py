@@ -34,19 +34,19 @@ class Regression:
         outcome: Outcome,
         workers: Workers,
     ) -> None:
-        self._features, self._sampled, self._penalties = features, sampled, penalties
+        self.features, self.sampled, self.penalties = features, sampled, penalties
         self._outcome, self._workers = outcome, workers
 
     def __call__(self, folds: Array) -> Array:
         """The predictions of all the outcome's rows: rows x columns."""
         outcome, fits = self._outcome, self._fit(folds)
         if len(outcome.sample) == len(folds):
-            return self._predict(fits, self._sampled, folds)
+            return self._predict(fits, self.sampled, folds)
 
         def predict(rows: slice) -> Array:
-            return self._predict(fits, self._features(outcome.rows[rows]), folds[rows])
+            return self._predict(fits, self.features(outcome.rows[rows]), folds[rows])
 
-        chunks = spans(len(folds), max(512, CHUNK_CELLS // len(self._sampled)))
+        chunks = spans(len(folds), max(512, CHUNK_CELLS // len(self.sampled)))
         return np.vstack(self._workers.map(predict, chunks))
 
     def _predict(self, fits: Array, features: Array, folds: Array) -> Array:
@@ -69,14 +69,14 @@ class Regression:
     def _problem(self) -> tuple[Array, Array]:
         """The weighted sample, as rows x (features, then targets), and the ridge's diagonal."""
         targets, weights = self._outcome.values[self._outcome.sample], self._outcome.sample_weights
-        penalties = self._penalties
+        penalties = self.penalties
         if self._outcome.has_two_classes:
             # A class's variance is at most 1 / 4, and a penalty of 1 copes with separation.
             penalties = np.maximum(penalties / 4, 1)
-        ridge = penalties * self._sampled.var(axis=1) + TINY
+        ridge = penalties * self.sampled.var(axis=1) + TINY
         if self._outcome.has_two_classes:
-            targets, weights = _linearised(self._sampled, targets[:, 0], weights, ridge)
-        rows = np.hstack([self._sampled.T, targets])
+            targets, weights = _linearised(self.sampled, targets[:, 0], weights, ridge)
+        rows = np.hstack([self.sampled.T, targets])
         return np.multiply(rows, np.sqrt(weights)[:, None], order="C"), ridge
 
 

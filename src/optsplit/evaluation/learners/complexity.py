@@ -8,7 +8,13 @@ import numpy as np
 from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
 from optsplit.common.workers import Workers, single_threaded_blas
-from optsplit.evaluation.learners.inputs import check_estimator, fitted, inputs_of, predictions
+from optsplit.evaluation.learners.inputs import (
+    check_estimator,
+    fitted,
+    in_callers_settings,
+    inputs_of,
+    predictions,
+)
 from optsplit.model.prepare import Prepared
 
 REPEATS = 50
@@ -136,7 +142,7 @@ class _Refits:
             model = fitted(self.estimator, self.x, (y + nudge).ravel(), self.seed)
             return float(((predictions(model, self.x) - predicted) * nudge).sum() / size**2)
 
-        return np.array(self.workers.map(refit, self.generators, "Refitting"))
+        return np.array(self.workers.map(in_callers_settings(refit), self.generators, "Refitting"))
 
     def redraw_classes(self, chances: Array, classes: Array) -> Array:
         """Classes cannot be nudged, so they are drawn afresh from the fitted probabilities."""
@@ -148,4 +154,4 @@ class _Refits:
             followed = (predictions(model, self.x, classes) - chances) * (drawn - chances)
             return float((followed / variances).sum())
 
-        return np.array(self.workers.map(refit, self.generators, "Refitting"))
+        return np.array(self.workers.map(in_callers_settings(refit), self.generators, "Refitting"))

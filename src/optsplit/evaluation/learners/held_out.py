@@ -5,7 +5,13 @@ import numpy as np
 from optsplit.balance.panel.outcome import Outcome
 from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError
-from optsplit.evaluation.learners.inputs import check_estimator, fitted, inputs_of, predictions
+from optsplit.evaluation.learners.inputs import (
+    check_estimator,
+    fitted,
+    in_callers_settings,
+    inputs_of,
+    predictions,
+)
 from optsplit.model.prepare import Prepared
 
 
@@ -28,7 +34,9 @@ def predict_held_out(prepared: Prepared, outcome: Outcome, folds: Array) -> Arra
             predicted[is_held] = _on_scale(np.ravel(model.predict(x[is_held])), y, outcome)
 
     try:
-        prepared.options.workers.map(predict, np.unique(folds).tolist(), "Refitting")
+        prepared.options.workers.map(
+            in_callers_settings(predict), np.unique(folds).tolist(), "Refitting"
+        )
     except Exception as error:
         raise OptsplitError(
             f"estimator {type(estimator).__name__} could not be fitted: {error}"
@@ -38,7 +46,7 @@ def predict_held_out(prepared: Prepared, outcome: Outcome, folds: Array) -> Arra
 
 def _on_scale(guesses: Array, y: Array, outcome: Outcome) -> Array:
     """Plain predictions of `y`, coded as `y` is in the outcome's columns."""
-    if y.dtype == object:
+    if y.dtype == object or (outcome.codes is not None and outcome.values.shape[1] > 1):
         return guesses[:, None] == outcome.shown_among(y)
     y = y.astype(float)
     low, high = y.argmin(), y.argmax()

@@ -1,6 +1,8 @@
 """The arrays that an estimator is fitted to, a fresh copy of it, and its predictions."""
 
 import copy
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -31,7 +33,8 @@ def inputs_of(prepared: Prepared) -> Inputs:
     table, responses = prepared.table, prepared.model.responses
     if prepared.roles.is_survival:
         raise OptsplitError(
-            "An estimator cannot be fitted to Surv(). Fit it to the parts yourself."
+            "An estimator cannot be fitted to Surv(). Fit it to train, and evaluate its risk "
+            "scores."
         )
     if len(responses) != 1:
         raise OptsplitError(
@@ -41,7 +44,11 @@ def inputs_of(prepared: Prepared) -> Inputs:
     candidates = Candidates.of(
         prepared.roles, table.profiles, prepared.options.degree or 1, False, True
     )
-    raw = {label: replace(factor, is_raw=True) for label, factor in candidates.factors.items()}
+    # Dates in seconds would dwarf every other column, so they are standardised.
+    raw = {
+        label: replace(factor, is_raw=factor.profiles[0].kind != "time")
+        for label, factor in candidates.factors.items()
+    }
     design = Design(replace(candidates, factors=raw), candidates.terms)
     columns = slice(int(design.has_intercept), design.width)
     width = columns.stop - columns.start
@@ -82,6 +89,19 @@ def fitted(estimator: Any, x: Array, y: Array, seed: int) -> Any:
         fresh = copy.deepcopy(estimator)
     fresh.fit(x.copy(), y.copy())
     return fresh
+
+
+def in_callers_settings[Item, Result](task: Callable[[Item], Result]) -> Callable[[Item], Result]:
+    """scikit-learn's settings belong to a thread, so each of ours takes on the caller's."""
+    if (sklearn := sys.modules.get("sklearn")) is None:
+        return task
+    settings = sklearn.get_config()
+
+    def run(item: Item) -> Result:
+        with sklearn.config_context(**settings):
+            return task(item)
+
+    return run
 
 
 def predictions(model: Any, x: Array, classes: Array | None = None) -> Array:

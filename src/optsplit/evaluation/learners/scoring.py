@@ -1,73 +1,68 @@
-"""scikit-learn's scorers, and the standard error of a score that is built from per-row losses."""
+"""scikit-learn's scorers, for the metrics that are not ours."""
 
-from collections.abc import Mapping
+import inspect
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from optsplit.common.arrays import Array, dense_codes
+from optsplit.common.arrays import Array
 from optsplit.common.errors import OptsplitError, require_extra, suggestion
+from optsplit.evaluation.score.truth import Guess, Truth
 
 
-def scorers(scoring: Any, has_classes: bool) -> dict[str, tuple[Any, Any]]:
-    """For each metric's name: what was asked for, and the scorer."""
+def scorer_of(scoring: Any) -> Any:
     metrics = require_extra("sklearn.metrics", "sklearn")
-    if scoring is None:
-        scoring = "accuracy" if has_classes else "neg_root_mean_squared_error"
-    if not isinstance(scoring, Mapping):
-        listed = scoring if isinstance(scoring, list | tuple) else [scoring]
-        scoring = {
-            each if isinstance(each, str) else getattr(each, "__name__", "score"): each
-            for each in listed
-        }
-    found = {}
-    for name, each in scoring.items():
-        try:
-            found[str(name)] = each, metrics.check_scoring(scoring=each)
-        except (TypeError, ValueError) as error:
-            advice = (
-                suggestion(each, metrics.get_scorer_names()) if isinstance(each, str) else error
-            )
-            raise OptsplitError(f"scoring={each!r} is not a known scorer. {advice}") from None
-    return found
+    try:
+        if not (isinstance(scoring, str) or callable(scoring)):
+            raise TypeError("Pass one name, or one scorer.")
+        return metrics.check_scoring(scoring=scoring)
+    except (TypeError, ValueError) as error:
+        names = [*metrics.get_scorer_names(), "concordance"]
+        advice = suggestion(scoring, names) if isinstance(scoring, str) else error
+        raise OptsplitError(f"scoring={scoring!r} is not a known scorer. {advice}") from None
 
 
-def standard_error(metric: Any, model: Any, x: Array, y: Array, groups: Array | None) -> float:
-    """The sampling error of the score on these rows, with each group counted once; else NaN."""
-    influence = _influence(metric, model, x, y)
-    if influence is None:
-        return np.nan
-    deviations = influence - influence.mean()
-    if groups is not None:
-        deviations = np.bincount(dense_codes(groups), deviations)
-    count = len(deviations)
-    return (
-        float(np.sqrt(np.square(deviations).sum() * count / (count - 1)) / len(y))
-        if count > 1
-        else np.nan
+def title_of(scoring: Any) -> str:
+    function = getattr(scoring, "_score_func", scoring)  # what make_scorer was given
+    return scoring if isinstance(scoring, str) else getattr(function, "__name__", "score")
+
+
+def other_score(scorer: Any, model: Any, x: Array | None, truth: Truth, guess: Guess) -> float:
+    """Without `x`, there is no model but its `guess`."""
+    if x is None or not (hasattr(model, "__sklearn_tags__") or inspect.isfunction(scorer)):
+        model = _Replay(truth, guess)
+    is_weighted = np.ptp(truth.weights) > 0 and not inspect.isfunction(scorer)
+    return float(
+        scorer(model, x, truth.y, **{"sample_weight": truth.weights} if is_weighted else {})
     )
 
 
-def _influence(metric: Any, model: Any, x: Array, y: Array) -> Array | None:
-    """Values whose mean varies as the score does, to first order."""
-    if metric == "accuracy":
-        return np.asarray(model.predict(x) == y, float)
-    if metric in ("neg_log_loss", "neg_brier_score"):
-        chances, truth = model.predict_proba(x), y[:, None] == model.classes_
-        if metric == "neg_log_loss":
-            return np.log(np.maximum((chances * truth).sum(axis=1), 1e-15))
-        return np.square(chances - truth).sum(axis=1) / (2 if truth.shape[1] == 2 else 1)
-    if metric not in (
-        "neg_mean_absolute_error",
-        "neg_mean_squared_error",
-        "neg_root_mean_squared_error",
-        "r2",
-    ):
-        return None
-    squares: Array = np.square(np.ravel(model.predict(x)) - y)
-    if metric == "r2":
-        spread = np.square(y - y.mean())
-        return (squares - spread * squares.mean() / spread.mean()) / spread.mean()
-    if metric == "neg_root_mean_squared_error":
-        return squares / (2 * np.sqrt(squares.mean()) + 1e-300)
-    return np.sqrt(squares) if metric == "neg_mean_absolute_error" else squares
+@dataclass(frozen=True)
+class _Replay:
+    """A guess, in the shape of the estimator that a scorer asks for it."""
+
+    truth: Truth
+    guess: Guess
+
+    @property
+    def classes_(self) -> Array:
+        return np.array(self.truth.classes, self.truth.y.dtype)
+
+    def predict(self, x: Any) -> Array:
+        predicted = (
+            self.guess.values if self.guess.picked is None else self.classes_[self.guess.picked]
+        )
+        if predicted is None:
+            raise OptsplitError("This metric needs labels or predicted numbers, and not scores.")
+        return predicted
+
+    def predict_proba(self, x: Any) -> Array:
+        if self.guess.chances is None or self.guess.columns is None:
+            raise OptsplitError("This metric needs probabilities. Use predict_proba.")
+        return self.guess.chances @ (self.guess.columns[:, None] == np.arange(len(self.classes_)))
+
+    def __sklearn_tags__(self) -> Any:
+        utils = require_extra("sklearn.utils", "sklearn")
+        kind = "classifier" if self.truth.classes else "regressor"
+        return utils.Tags(estimator_type=kind, target_tags=utils.TargetTags(required=True))

@@ -1,6 +1,6 @@
 """How one column differs between the parts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,8 @@ from optsplit.frames.profile import Profile
 from optsplit.plots import Distribution
 
 PLOTTED_LEVELS = 8
-PLOTTED_BINS = 24
+PLOTTED_BINS, TIMELINE_BINS = 24, 100
+FINE_GRID = 50  # points to a bin, from which one more or less does not show
 COMPARED_VALUES = 20_000  # of each part; the distance is then right to 0.00005
 
 
@@ -55,16 +56,40 @@ def _compare_numbers(
         with np.errstate(divide="ignore"):  # in the p-value of single rows, which is not used
             distance = ks_2samp(_thinned(train), _thinned(test), method="asymp").statistic
     low, high = (profile.low, profile.high) if profile.present else (0.0, 0.0)
-    if profile.is_whole and high - low <= PLOTTED_BINS:
-        edges = low - 0.5 + np.arange(high - low + 2)
-    else:
-        edges = np.linspace(low, high, int(np.clip(len(test) ** 0.5, 5, PLOTTED_BINS)) + 1)
+    n_bins = int(np.clip(len(test) ** 0.5, 5, PLOTTED_BINS))
+    edges = _edges(np.concatenate([_thinned(train), _thinned(test)]), low, high, n_bins)
     shares = {
         part: np.diff([0, *np.searchsorted(each, edges[1:-1]), len(each)]) / max(len(each), 1)
         for part, each in values.items()
     }
-    is_date = profile.kind == "time" and 1e8 < high < 1e11
-    return difference, distance, Distribution(name, shares, edges, is_time=is_date)
+    return difference, distance, Distribution(name, shares, edges, is_time=profile.is_date)
+
+
+def _edges(values: Array, low: float, high: float, n_bins: int) -> Array:
+    """Where the values lie on a grid, each bin holds as many of its points, or some would spike."""
+    gaps = np.diff(np.unique(values))
+    step = float(gaps.min()) if len(gaps) else 1.0
+    n_points = (high - low) / step + 1
+    if n_points > FINE_GRID * n_bins:
+        return np.linspace(low, high, n_bins + 1)
+    in_bin = 1 if n_points < PLOTTED_BINS + 1.5 else np.ceil(n_points / n_bins)
+    return low + step * (in_bin * np.arange(np.ceil(round(n_points) / in_bin) + 1) - 0.5)
+
+
+def timeline_of(
+    name: str, column: Column, times: Array, labels: Array, parts: Sequence[str]
+) -> Distribution | None:
+    """Each part's rows over the `times`, in which a missing one is infinite."""
+    is_known = np.isfinite(times)
+    if not is_known.any():
+        return None
+    known = np.sort(times[is_known])
+    edges = _edges(_thinned(known), known[0], known[-1], TIMELINE_BINS)
+    counts = {
+        part: np.histogram(times[is_known & (labels == at)], edges)[0]
+        for at, part in enumerate(parts)
+    }
+    return Distribution(name, counts, edges, is_time=Profile.of(name, column).is_date)
 
 
 def _thinned(values: Array) -> Array:

@@ -12,12 +12,13 @@ from optsplit.constraints.audit import audit, tally_of
 from optsplit.constraints.bucket import Bucket
 from optsplit.constraints.copies.finder import find_copies, with_copies
 from optsplit.constraints.keys import read_keys
-from optsplit.evaluation.report.columns import compare_column
+from optsplit.evaluation.report.columns import compare_column, timeline_of
 from optsplit.evaluation.report.distance import measure_distance
 from optsplit.evaluation.report.report import Report
 from optsplit.frames.column import take
 from optsplit.frames.pieces import Pieces
 from optsplit.model.prepare import Prepared
+from optsplit.plots import Distribution
 
 PLOTTED_ROWS = 4000
 UNBALANCED = 3  # times a random split's distance
@@ -38,7 +39,7 @@ def build_report(prepared: Prepared, labels: Array, parts: Sequence[str]) -> Rep
     compared = table.workers.map(
         lambda name: compare_column(name, table.columns[name], table.profiles[name], masks), names
     )
-    warnings = _find_leaks(prepared, labels, parts)
+    warnings, remarks, timeline = _audit(prepared, labels, parts)
     with single_threaded_blas():
         measured = [*predictors, *model.responses]
         points = Space.of(Balance.JOINT, measured, table.profiles, table.n_rows).points(table)
@@ -51,11 +52,14 @@ def build_report(prepared: Prepared, labels: Array, parts: Sequence[str]) -> Rep
         )
         components = _leading_components(points, masks)
     relative = distance.value / distance.expected_at_random if distance.expected_at_random else 0.0
-    if relative > UNBALANCED:
+    constraints = prepared.roles.constraints
+    if relative > UNBALANCED and (constraints["time"] or constraints["groups"]):
+        remarks.append("A large difference is usual in a split by time or by groups.")
+    elif relative > UNBALANCED:
         warnings.append(
-            f"Test is {relative:,.1f} times as far from train as in an average random split. "
-            "Expect "
-            "that of a split by time or group; otherwise its score may not carry over."
+            "Test is so unlike train that its score may not carry over. Split with the defaults; "
+            "or if "
+            "that is the point, name the column as time or groups."
         )
     return Report(
         sizes={part: int(np.count_nonzero(mask)) for part, mask in masks.items()},
@@ -65,6 +69,9 @@ def build_report(prepared: Prepared, labels: Array, parts: Sequence[str]) -> Rep
         trace_ratio=match,
         warnings=warnings,
         carried=dict(prepared.roles.carried),
+        notes=[*remarks, *prepared.hints],
+        _responses=list(model.responses),
+        _timeline=timeline,
         _balance=[balance for balance, _ in compared],
         _distributions=[picture for _, picture in compared],
         _components=components,
@@ -73,7 +80,10 @@ def build_report(prepared: Prepared, labels: Array, parts: Sequence[str]) -> Rep
     )
 
 
-def _find_leaks(prepared: Prepared, labels: Array, parts: Sequence[str]) -> list[str]:
+def _audit(
+    prepared: Prepared, labels: Array, parts: Sequence[str]
+) -> tuple[list[str], list[str], Distribution | None]:
+    """Warnings, notes, and with a time column, the parts over time."""
     roles, source = prepared.roles, prepared.source
     tables, sizes = read_keys(source.tables, roles, {}, parts), np.bincount(labels).tolist()
     if (copies := find_copies(source, roles, tables, sizes, every_tie=False)) is not None:
@@ -82,7 +92,19 @@ def _find_leaks(prepared: Prepared, labels: Array, parts: Sequence[str]) -> list
     tally = tally_of(buckets, Pieces(labels), len(parts))
     found = audit(buckets, Pieces(labels), tally, source.mover)
     unseen = notes.unseen_levels(roles.levels(source.profiles), tally.levels[:, 0])
-    return notes.leaks(found, roles, parts) + notes.describe_unseen(unseen)
+    warnings = notes.leaks(found, roles, parts)
+    warnings += [
+        f"{each} A model cannot learn those: pool the rare ones."
+        for each in notes.describe_unseen(unseen)
+    ]
+    rarest = notes.rarest_outcome(
+        roles, source.profiles, tally.levels.sum(axis=1), tally.levels[:, -1]
+    )
+    timeline = None
+    for name in roles.constraints["time"]:
+        times = tables.only().keys["time"]
+        timeline = timeline_of(name, prepared.table.columns[name], times, labels, parts)
+    return warnings, [notes.describe_rarest(rarest)] if rarest else [], timeline
 
 
 def _match(train: Array, test: Array) -> float:

@@ -10,6 +10,7 @@ from typing import Any
 STYLE = """
 .optsplit { font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 0 auto; padding: 1rem;
   overflow-wrap: anywhere }
+.optsplit h2 { font-size: 1.25rem }
 .optsplit p { margin: .3rem 0 }
 .optsplit .warning { border-left: 4px solid #d55e00; padding: .3rem .7rem; background: #d55e0018 }
 .optsplit table { border-collapse: collapse; font-variant-numeric: tabular-nums }
@@ -18,10 +19,6 @@ STYLE = """
 .optsplit tr > :first-child { text-align: left }
 .optsplit img { max-width: 100% }
 """
-LEGEND = (
-    "Test against train, least balanced first. The difference is in standard deviations. The "
-    "distance is Kolmogorov-Smirnov for numbers and total variation for categories; 0 is a match."
-)
 
 
 def _tag(name: str, text: str, attributes: str = "") -> str:
@@ -42,25 +39,27 @@ def picture(draw: Callable[[Any], Any]) -> str:
 
 
 def section(
-    facts: Sequence[str],
+    verdict: str,
     alerts: Sequence[str],
-    headings: Sequence[str],
-    rows: Sequence[Sequence[str]],
+    facts: Sequence[str],
+    legend: str,
+    table: Sequence[Sequence[str]],
     image: str,
 ) -> str:
-    table = ["".join(_tag("th", heading) for heading in headings)]
-    table += ["".join(_tag("td", cell) for cell in row) for row in rows]
+    """The first row of the `table` has its headings."""
+    rows = (
+        "".join(_tag("td" if at else "th", cell) for cell in row) for at, row in enumerate(table)
+    )
     return "\n".join(
         [
             f'<div class="optsplit"><style>{STYLE}</style>',
-            _tag("h2", facts[0]),
-            *(_tag("p", fact) for fact in facts[1:]),
-            _tag("h3", "Warnings" if alerts else "No warnings"),
+            _tag("h2", verdict),
             *(_tag("p", alert, ' class="warning"') for alert in alerts),
+            *(_tag("p", fact) for fact in facts),
             _tag("h3", "Columns"),
-            _tag("p", LEGEND),
+            _tag("p", legend),
             "<table>",
-            *(f"<tr>{row}</tr>" for row in table),
+            *(f"<tr>{row}</tr>" for row in rows),
             "</table>",
             _tag("h3", "Plots"),
             image,

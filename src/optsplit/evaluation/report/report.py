@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
@@ -12,21 +13,22 @@ lazy from matplotlib.figure import Figure
 
 from optsplit import plots
 from optsplit.common.arrays import Array
+from optsplit.common.errors import count
 from optsplit.common.files import written_whole
 from optsplit.evaluation.report import page
 from optsplit.evaluation.report.columns import ColumnBalance
 from optsplit.model.ratio import describe_columns
 from optsplit.model.search.stepwise import Step
 
-HEADINGS = (
-    "column",
-    "std. difference",
-    "distribution distance",
-    "missing in train",
-    "missing in test",
-)
+HEADINGS = ("column", "gap in means", "gap in shape", "missing in train", "missing in test")
 PRINTED_COLUMNS = 12
 PLOTTED_COLUMNS = 24
+UNMATCHED = 1.5  # tr A / p
+LEGEND = (
+    "Test against train, least balanced first. Means are in standard deviations. Shapes run from "
+    "0, "
+    "a match, to 1, no overlap."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -47,6 +49,10 @@ class Report:
     warnings: list[str]
     #: The columns left out, each with the reason.
     carried: dict[str, str]
+    #: Worth a look, but no fault: a repeating identifier, a date column, a rare class.
+    notes: list[str]
+    _responses: Sequence[str]
+    _timeline: plots.Distribution | None
     _balance: Sequence[ColumnBalance]
     _distributions: Sequence[plots.Distribution]
     _components: Mapping[str, Array]
@@ -61,16 +67,29 @@ class Report:
             {name: [getattr(row, name) for row in self._balance] for name in names}
         )
 
+    @property
+    def verdict(self) -> str:
+        """Whether the split is fit for use, in a line. It is if there are no `warnings`."""
+        if not self.warnings:
+            return "Fit for use: nothing was found that would make the test score misleading."
+        return (
+            f"Not fit for use as it is: {count(len(self.warnings), 'thing')} can make the test "
+            "score misleading."
+        )
+
     def plot(self, figure: Figure | None = None) -> Figure:
-        """Draw the parts on the leading components and on each column (the 24 least balanced)."""
-        shown = {row.column for row in self._worst_first()[:PLOTTED_COLUMNS]}
+        """Draw the parts: overall, over time, on the response and on the least balanced columns."""
+        names = dict.fromkeys([*self._responses, *(row.column for row in self._worst_first())])
+        shown = list(names)[:PLOTTED_COLUMNS]
         columns = [each for each in self._distributions if each.name in shown]
-        return plots.overlays(columns, self._components, self._path, figure)
+        return plots.overlays(columns, self._components, self._path, self._timeline, figure)
 
     def to_dict(self) -> dict[str, Any]:
         """The report as plain values. A number that is not finite becomes None."""
         public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
-        plain = json.dumps(public | {"columns": [asdict(row) for row in self._balance]})
+        plain = json.dumps(
+            public | {"verdict": self.verdict, "columns": [asdict(row) for row in self._balance]}
+        )
         return dict(json.loads(plain, parse_constant=lambda _: None))
 
     def to_json(self) -> str:
@@ -91,14 +110,12 @@ class Report:
         )
 
     def _facts(self) -> list[str]:
-        how = "" if self.is_exact else " (estimated from random projections of all rows)"
-        return [
-            describe_sizes(self.sizes),
-            f"Energy distance {self.energy_distance:.3g}, {self.relative_to_random:.2g} times a "
-            f"random split's{how}",
-            f"tr A / p = {self.trace_ratio:.3f} (1 is a matched split)",
-            *describe_columns({}, self.carried),
-        ]
+        facts = [describe_sizes(self.sizes), describe_distance(self.relative_to_random)]
+        if self.trace_ratio > UNMATCHED:
+            facts.append(
+                "Some test rows lie where train has few, so a model must extrapolate to them."
+            )
+        return [*facts, *describe_columns({}, self.carried)]
 
     def _rows(self) -> list[tuple[str, ...]]:
         return [
@@ -113,8 +130,9 @@ class Report:
         ]
 
     def _repr_html_(self) -> str:
+        table, image = [HEADINGS, *self._rows()], page.picture(self.plot)
         return page.section(
-            self._facts(), self.warnings, HEADINGS, self._rows(), page.picture(self.plot)
+            self.verdict, self.warnings, [*self._facts(), *self.notes], LEGEND, table, image
         )
 
     def __repr__(self) -> str:
@@ -134,8 +152,28 @@ class Report:
         ]
         if (hidden := len(self._balance) - PRINTED_COLUMNS) > 0:
             table.append(f"... and {hidden:,} better balanced columns")
-        warnings = [f"Warning: {warning}" for warning in self.warnings] or ["No warnings."]
-        return "\n".join([*self._facts(), "", *table, "", *warnings])
+        problems = [f"  - {warning}" for warning in self.warnings]
+        return "\n".join(
+            [
+                self.verdict,
+                *problems,
+                "",
+                *self._facts(),
+                *self.notes,
+                "",
+                *textwrap.wrap(LEGEND, 80),
+                *table,
+            ]
+        )
+
+
+def describe_distance(relative: float) -> str:
+    if relative < 0.995:
+        return f"Test differs from train {max(relative, 0):.0%} as much as in a random split."
+    return (
+        f"Test differs from train {relative:,.{int(relative < 10)}f} times as much as in a random "
+        "split."
+    )
 
 
 def describe_sizes(sizes: Mapping[str, int]) -> str:

@@ -27,9 +27,9 @@ DIVERGING = 0.5  # in some row's linear predictor: the next step, once the devia
 RUNAWAY = 100.0  # the range of the linear predictor
 SEPARATED = (
     "The terms predict some rows' outcome with certainty (separation), so some coefficients have "
-    "no finite value. p counts them like the others."
+    "no finite value. They count like the others."
 )
-UNCONVERGED = "A fit did not converge, so p may be a little off."
+UNCONVERGED = "A fit did not converge, so the count of parameters may be a little off."
 
 
 class Refits(Scorer):
@@ -83,12 +83,13 @@ class Refits(Scorer):
         return scores, ranks
 
     def gain_beyond(self, terms: Collection[Term]) -> float:
-        """The score statistic. With many sparse columns, the likelihood ratio runs high."""
+        """Sparse columns can inflate the likelihood ratio or the score test, so take the less."""
+        ratio = super().gain_beyond(terms)
         self._move_to(Projection.start(self.reduced, terms))
         full = Projection.start(self.reduced, self.reduced.design.terms)
         free = full.active[: full.width] & self._has_coefficient
         slope = self._here.slope[free]
-        return float(slope @ solve(self._here.information[np.ix_(free, free)], slope))
+        return min(ratio, float(slope @ solve(self._here.information[np.ix_(free, free)], slope)))
 
     def runs_away(self) -> bool:
         """Whether the full model's predictions pass all bounds. One empty cell does less."""

@@ -73,7 +73,8 @@ class Scorer:
         models = (
             Projection.start(self.reduced, each) for each in (terms, self.reduced.design.terms)
         )
-        return float(np.subtract(*map(self.misfit, models)))
+        smaller, full = map(self.misfit, models)
+        return smaller - full
 
     def is_perfect(self, model: Projection) -> bool:
         """Whether all of a response is predicted without error, and not for lack of rows."""
