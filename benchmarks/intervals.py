@@ -4,7 +4,7 @@ The samples and learners are those of honest_estimate.py. The yardstick is the u
 random split, stratified for classes: the score, plus and minus 1.96 standard errors. Each cell has
 our coverage in percent, the yardstick's, and the ratio of the median widths.
 
-    python benchmarks/intervals.py [default] [metrics] [designs] [differences]
+    python benchmarks/intervals.py [default] [metrics] [designs] [margins] [differences]
 """
 
 import sys
@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pandas as pd
+import patsy
 from common import heading, row
 from honest_estimate import FIRST_SEED, LEARNERS, POPULATIONS
 from sklearn.base import clone
@@ -20,6 +21,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
@@ -154,6 +156,33 @@ def designs(pool):
         )
 
 
+def measure_margin(task):
+    """The margin, over that found for scikit-learn's fit of the selected terms."""
+    kind, name, seed = task
+    frame = (
+        POPULATIONS[kind][name].draw(seed)[0].rename(columns=lambda name: name.replace(".", "_"))
+    )
+    split = frame.optsplit.split(target="y", random_state=seed, n_jobs=1)
+    x = scale(np.asarray(patsy.dmatrix(" + ".join(["1", *split.ratio.terms]), frame)))
+    train, test = split.positions.values()
+    model = clone(next(iter(LEARNERS[kind].values()))).fit(x[train], frame.y[train])
+    found = split.evaluate(
+        model.predict(x[test]) if kind == "numbers" else model.predict_proba(x[test])
+    )
+    return split.margin / (
+        np.ptp(found.interval) / 2 / (found.estimate if kind == "numbers" else 1)
+    )
+
+
+def margins(pool):
+    heading("population", "median margin / interval found", "within a quarter, %")
+    for kind, populations in POPULATIONS.items():
+        for name in populations:
+            tasks = [(kind, name, FIRST_SEED + at) for at in range(40)]
+            ratios = np.array(list(pool.map(measure_margin, tasks)))
+            row(name, f"{np.median(ratios):.2f}", f"{100 * np.mean(abs(ratios - 1) <= 0.25):.0f}")
+
+
 RIVALS = {
     "ridge": Ridge(),
     "5 neighbours": KNeighborsRegressor(),
@@ -201,6 +230,6 @@ def differences(pool):
 
 if __name__ == "__main__":
     with ProcessPoolExecutor(2, initializer=threadpool_limits, initargs=[1]) as pool:
-        for part in (default, metrics, designs, differences):
+        for part in (default, metrics, designs, margins, differences):
             if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
                 part(pool)

@@ -17,7 +17,7 @@ from optsplit.evaluation.contest import run_comparison
 from optsplit.evaluation.learners.complexity import measure_complexity
 from optsplit.evaluation.report.measure import build_report
 from optsplit.evaluation.report.report import Report
-from optsplit.evaluation.score.trial import Trial
+from optsplit.evaluation.score.truth import Truth
 from optsplit.frames.column import Columns
 from optsplit.frames.frame import Frame
 from optsplit.model.prepare import Prepared, prepare
@@ -98,11 +98,10 @@ def compare(
         raise OptsplitError(f"{cause} gives the same split every time. Pass repeats=1.")
     prepared = prepare(frame, options, len(options.parts))
     published.check_size(frame.n_rows, options)  # before the model matrix is built
-    made = (
-        (each.ratio, Trial(prepared, each.labels, each._units))
-        for each in itertools.islice(splits(prepared), repeats)
-    )
-    return run_comparison(prepared, made, estimators, scoring)
+    truth = Truth.of(prepared)
+    taken = itertools.islice(splits(prepared), repeats)
+    made = ((each.ratio, each._trial(prepared, truth)) for each in taken)
+    return run_comparison(prepared, truth, made, estimators, scoring)
 
 
 def assess(frame: Frame, sizes: Mapping[str, int], options: Options) -> Report:

@@ -16,8 +16,9 @@ from optsplit.evaluation.report.report import Report, describe_sizes
 from optsplit.evaluation.score.evaluation import Evaluation
 from optsplit.evaluation.score.precision import describe_precision
 from optsplit.evaluation.score.trial import Trial, why_no_interval
+from optsplit.evaluation.score.truth import Truth
 from optsplit.frames.labelled import Labelled
-from optsplit.model.prepare import prepare
+from optsplit.model.prepare import Prepared, prepare
 from optsplit.model.ratio import Ratio, describe_columns
 from optsplit.options import Options, is_number
 
@@ -101,7 +102,9 @@ class Split[FrameT]:
         """
         if not (is_number(level) and 0 < level < 1):
             raise OptsplitError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
-        return self._trial().evaluate(model, scoring, level)
+        return self._trial(prepare(self._labelled.frame, self._options, 2)).evaluate(
+            model, scoring, level
+        )
 
     @cached_property
     def margin(self) -> float | None:
@@ -114,14 +117,12 @@ class Split[FrameT]:
             return None
         prepared = prepare(self._labelled.frame, self._options, 2)
         try:
-            trial = Trial(prepared, self._labelled.labels, self._units)
-            return trial.margin(prepared.model.selected_design(self.ratio))
+            return self._trial(prepared).margin(prepared.model.selected_design(self.ratio))
         except OptsplitError:  # too few rows or outcomes for any score
             return None
 
-    def _trial(self) -> Trial:
-        prepared = prepare(self._labelled.frame, self._options, 2)
-        return Trial(prepared, self._labelled.labels, self._units)
+    def _trial(self, prepared: Prepared, truth: Truth | None = None) -> Trial:
+        return Trial(prepared, truth or Truth.of(prepared), self._labelled.labels, self._units)
 
     def report(self) -> Report:
         """Measure how far this split can be trusted."""

@@ -41,6 +41,7 @@ class _Score:
 
 def run_comparison(
     prepared: Prepared,
+    truth: Truth,
     made: Iterable[tuple[Ratio | None, Trial]],
     estimators: Mapping[str, Any],
     scoring: Any,
@@ -51,7 +52,7 @@ def run_comparison(
         raise OptsplitError("estimators must map names to estimators, such as {'ridge': Ridge()}.")
     for name, estimator in estimators.items():
         check_estimator(estimator, f"estimators[{name!r}]")
-    x, truth = inputs_of(prepared).x, Truth.of(prepared)
+    x = inputs_of(prepared).x
     metrics = _metrics(scoring, truth)
     needs = [each.need if isinstance(each, Metric) else "chances" for each in metrics.values()]
     ratios, trials = zip(*made, strict=True)

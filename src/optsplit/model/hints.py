@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from optsplit.frames.frame import Frame
 from optsplit.frames.profile import IDENTIFIER_NAME, Profile
-from optsplit.model.roles import Request
+from optsplit.model.request import Request
 
 PEEKED_ROWS, PEEKED_COLUMNS = 2_000, 100  # of the columns that are not read anyway
 FEWEST_THINGS = 5

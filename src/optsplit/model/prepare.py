@@ -21,7 +21,8 @@ from optsplit.model.estimate import Model
 from optsplit.model.functions import ROW_BY_ROW
 from optsplit.model.hints import find_hints
 from optsplit.model.ratio import require_rows
-from optsplit.model.roles import Request, Roles, check_prepared, columns_of
+from optsplit.model.request import Request, check_prepared
+from optsplit.model.roles import Roles, columns_of
 from optsplit.options import Options
 
 

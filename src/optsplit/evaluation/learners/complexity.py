@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from optsplit.common.arrays import Array
-from optsplit.common.errors import OptsplitError
 from optsplit.common.workers import Workers, single_threaded_blas
 from optsplit.evaluation.learners.inputs import (
+    blaming,
     check_estimator,
     fitted,
     in_callers_settings,
@@ -58,28 +58,21 @@ def measure_complexity(prepared: Prepared, estimator: Any, repeats: int = REPEAT
     check_estimator(estimator, "estimator")
     inputs, rng = inputs_of(prepared), prepared.options.generator()
     x, seed = inputs.x, int(rng.integers(2**31))
-    try:
-        with single_threaded_blas():
-            model = fitted(estimator, x, inputs.y, seed)
-            refits = _Refits(estimator, x, seed, rng.spawn(repeats), prepared.options.workers)
-            is_classifier = hasattr(model, "classes_")
-            y = (
-                inputs.y[:, None] == model.classes_ if is_classifier else inputs.y[:, None]
-            ).astype(float)
-            predicted, noise = predictions(model, x), _residual_variance(x, y)
-            exact = _closed_form(model, x)
-            if exact is not None:
-                draws = np.full(2, exact)
-            elif is_classifier:
-                draws = refits.redraw_classes(
-                    0.9 * predicted + 0.1 * y.mean(axis=0), model.classes_
-                )
-            else:
-                draws = refits.perturb(y, predicted, PERTURBATION * noise**0.5)
-    except Exception as error:
-        raise OptsplitError(
-            f"estimator {type(estimator).__name__} could not be fitted: {error}"
-        ) from error
+    with blaming(estimator), single_threaded_blas():
+        model = fitted(estimator, x, inputs.y, seed)
+        refits = _Refits(estimator, x, seed, rng.spawn(repeats), prepared.options.workers)
+        is_classifier = hasattr(model, "classes_")
+        y = (inputs.y[:, None] == model.classes_ if is_classifier else inputs.y[:, None]).astype(
+            float
+        )
+        predicted, noise = predictions(model, x), _residual_variance(x, y)
+        exact = _closed_form(model, x)
+        if exact is not None:
+            draws = np.full(2, exact)
+        elif is_classifier:
+            draws = refits.redraw_classes(0.9 * predicted + 0.1 * y.mean(axis=0), model.classes_)
+        else:
+            draws = refits.perturb(y, predicted, PERTURBATION * noise**0.5)
     freedom, rss = float(draws.mean()), float(np.square(y - predicted).sum())
     if freedom <= len(y) / 2:  # beyond that, its own residuals say little about the noise
         noise = rss / (len(y) - freedom)

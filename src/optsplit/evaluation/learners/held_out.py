@@ -4,8 +4,8 @@ import numpy as np
 
 from optsplit.balance.panel.outcome import Outcome
 from optsplit.common.arrays import Array
-from optsplit.common.errors import OptsplitError
 from optsplit.evaluation.learners.inputs import (
+    blaming,
     check_estimator,
     fitted,
     in_callers_settings,
@@ -33,14 +33,10 @@ def predict_held_out(prepared: Prepared, outcome: Outcome, folds: Array) -> Arra
         else:
             predicted[is_held] = _on_scale(np.ravel(model.predict(x[is_held])), y, outcome)
 
-    try:
+    with blaming(estimator):
         prepared.options.workers.map(
             in_callers_settings(predict), np.unique(folds).tolist(), "Refitting"
         )
-    except Exception as error:
-        raise OptsplitError(
-            f"estimator {type(estimator).__name__} could not be fitted: {error}"
-        ) from error
     return np.nan_to_num(predicted)
 
 

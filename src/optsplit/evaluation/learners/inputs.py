@@ -2,7 +2,8 @@
 
 import copy
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -73,6 +74,15 @@ def check_estimator(estimator: Any, argument: str) -> None:
             f"{argument} must be an object with fit and predict, such as Ridge(), not "
             f"{estimator!r}."
         )
+
+
+@contextmanager
+def blaming(estimator: Any) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        name = type(estimator).__name__
+        raise OptsplitError(f"estimator {name} could not be fitted: {error}") from error
 
 
 def fitted(estimator: Any, x: Array, y: Array, seed: int) -> Any:

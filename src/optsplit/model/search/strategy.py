@@ -47,27 +47,25 @@ class Strategy:
         embeddings = [term for term in candidates.main_effects if _is_embedding(candidates, term)]
         others = candidates.only(set(candidates.terms) - set(embeddings))
         is_expanded &= len(others.main_effects) < len(others.terms)
-        if self._supports(others, 4 if is_expanded else 2) and not (
-            is_expanded and self._separates(others)
-        ):
-            return self._with_ridge(
-                self._stepwise(others, "both", is_expanded), candidates, embeddings
-            )
+        is_supported = self._supports(others, 4 if is_expanded else 2)
+        if is_supported and not (is_expanded and self._separates(others)):
+            found = self._stepwise(others, "both", is_expanded)
+            return self._with_ridge(found, candidates, embeddings)
         if len(others.main_effects) == len(others.terms):
-            selection = self._forward(others, ())
+            chosen = self._forward(others, ())
             found = Found(
-                selection, selection.p, not self.family, is_wide=True, selects_main_effects=False
+                chosen, chosen.p, not self.family, is_wide=True, selects_main_effects=False
             )
             return self._with_ridge(found, candidates, candidates.main_effects)
+        # Too wide: the main effects alone, and then any square or product with strong evidence.
         base = self.run(candidates.only(candidates.main_effects), "auto", False)
         if base.selection.is_perfect:
             return base
         extended = self._forward(others, base.selection.terms)
         if set(extended.terms) <= set(base.selection.terms):
             return replace(base, is_wide=True)
-        return Found(
-            extended, max(base.p, extended.p), not self.family, True, base.selects_main_effects
-        )
+        p = max(base.p, extended.p)
+        return replace(base, selection=extended, p=p, is_exact=not self.family, is_wide=True)
 
     def _supports(self, candidates: Candidates, rows_for_column: int) -> bool:
         """Whether there are rows enough for a criterion to choose among all the columns."""
