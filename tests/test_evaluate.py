@@ -196,3 +196,10 @@ def test_there_is_no_score_without_one_response_or_on_dask():
 def test_a_tiny_table_still_prints(n, values):
     result = regression(n).assign(y=np.resize(values, n)).optsplit.split(target="y", test_size=0.3)
     assert "nan" not in repr(result) and (result.margin is None or result.margin >= 0)
+
+
+def test_one_wild_row_widens_the_interval_within_reason():
+    frame = regression(40)
+    frame.loc[0, "y"] = 60
+    margins = [frame.optsplit.split("y ~ a", random_state=seed).margin for seed in range(12)]
+    assert 0.3 < np.median(margins) <= max(margins) < 1000

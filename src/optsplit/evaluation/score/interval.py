@@ -73,6 +73,7 @@ def interval_of(
         low, high = expit(logit(estimate) + np.array([-half, half]) / (estimate * (1 - estimate)))
         return float(low), float(high)
     error = estimate if scale == "error" else 1 - estimate
-    factor = float(np.exp(min(half / error, 700))) if error else 1.0
+    # The ends are a factor either way, and 2 * half apart however large that is.
+    factor = float(np.exp(np.arcsinh(half / error))) if error else 1.0
     low, high = error / factor, error * factor
     return (low, high) if scale == "error" else (1 - high, 1 - low)

@@ -16,7 +16,7 @@ def describe_precision(
     metric, lines, factors = METRICS[name], [], [1.0]
     if margin is not None:
         is_share = metric.scale == "error"
-        shown = f"{_rounded(100 * margin):g}%" if is_share else f"{_rounded(margin):g}"
+        shown = f"{_rounded(100 * margin):,.9g}%" if is_share else f"{_rounded(margin):g}"
         lines.append(f"Expect a test {metric.title} to be right to within {shown}, 19 times in 20.")
         factors.append(min(margin / (WIDEST_SHARE if is_share else WIDEST), 10) ** 2)
     if rarest and metric.need == "scores":
