@@ -21,7 +21,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import get_scorer
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
@@ -163,7 +163,7 @@ def measure_margin(task):
         POPULATIONS[kind][name].draw(seed)[0].rename(columns=lambda name: name.replace(".", "_"))
     )
     split = frame.optsplit.split(target="y", random_state=seed, n_jobs=1)
-    x = scale(np.asarray(patsy.dmatrix(" + ".join(["1", *split.ratio.terms]), frame)))
+    x = StandardScaler().fit_transform(patsy.dmatrix(" + ".join(["1", *split.ratio.terms]), frame))
     train, test = split.positions.values()
     model = clone(next(iter(LEARNERS[kind].values()))).fit(x[train], frame.y[train])
     found = split.evaluate(
