@@ -120,7 +120,7 @@ class Splitter:
     def _findings(self, sizes: Sequence[int] | Array, levels: Array, notes: list[str]) -> Findings:
         """`levels` has the rows of each level in each part."""
         unseen = unseen_levels(self.levels, levels[:, 0])
-        unseen = {name: levels for name, levels in unseen.items() if name not in self.responses}
+        unseen = {name: lacked for name, lacked in unseen.items() if name not in self.responses}
         carried = dict(self.roles.carried)
         rarest = rarest_outcome(self.roles, self.profiles, levels.sum(axis=1), levels[:, -1])
         units = None if self.frame.is_distributed else self.buckets.only().units

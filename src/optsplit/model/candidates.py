@@ -134,6 +134,13 @@ class Candidates:
         return replace(self, terms=tuple(term for term in self.terms if term in wanted))
 
     @classmethod
+    def for_every_row(
+        cls, roles: Roles, profiles: Mapping[str, Profile], degree: int | None
+    ) -> Candidates:
+        """The formula's terms, or else the main effects, with missing values filled in."""
+        return cls.of(roles, profiles, degree or 1, is_automatic=False, impute=True)
+
+    @classmethod
     def of(
         cls,
         roles: Roles,

@@ -12,8 +12,9 @@ REPEATING = 0.95  # of the rows, at most, are distinct: more than a sketch's err
 
 
 def find_hints(frame: Frame, request: Request, profiles: Mapping[str, Profile]) -> list[str]:
-    named = {key for keys in request.constraints.values() for key in keys}
-    named.update(key for label in request.responses for key in request.expressions[label].keys)
+    if request.constraints["groups"] and request.constraints["time"]:
+        return []
+    named = set(request.response_keys).union(*request.constraints.values())
     keys = [key for key in frame.header.keys if key not in named]
     unread = [key for key in keys if key not in profiles][:PEEKED_COLUMNS]
     peeked = {

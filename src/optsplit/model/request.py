@@ -45,15 +45,17 @@ class Request:
             self.expressions |= self.formula.expressions
             written = [key for each in self.formula.expressions.values() for key in each.keys]
         self.excluded = header.resolve(options.exclude, "exclude")
-        response_keys = [key for label in self.responses for key in self.expressions[label].keys]
+        self.response_keys = [
+            key for label in self.responses for key in self.expressions[label].keys
+        ]
         for name, keys in (("exclude", self.excluded), ("keep", self.constraints["keep"])):
-            for key in set(keys) & set(response_keys):
+            for key in set(keys) & set(self.response_keys):
                 raise OptsplitError(f"{key!r} is the response, so it cannot be in {name}.")
-        taken = {*response_keys, *self.excluded}
+        taken = {*self.response_keys, *self.excluded}
         taken.update(*(keys for name, keys in self.constraints.items() if name != "strata"))
         has_dot = self.formula is None or self.formula.has_dot
         self.others = [key for key in header.keys if has_dot and key not in taken]
-        self.candidates = list(dict.fromkeys([*self.others, *written, *response_keys]))
+        self.candidates = list(dict.fromkeys([*self.others, *written, *self.response_keys]))
         self.keys = list(dict.fromkeys(sum(self.constraints.values(), tuple(self.candidates))))
         if not self.responses:
             self._refuse_model_options()

@@ -97,7 +97,7 @@ def _assemble(
     panel = _Panel(outcome, owners, table.n_rows, table.workers)
     if not points.shape[1] or len(owners) < FEWEST_ROWS:
         return panel, None
-    candidates = Candidates.of(roles, table.profiles, degree or 1, False, True)
+    candidates = Candidates.for_every_row(roles, table.profiles, degree)
     with single_threaded_blas():
         _add_regressions(
             panel, plain_fit(table, Design(candidates, candidates.terms), outcome), points

@@ -31,9 +31,8 @@ def novelty(cells: Array, shares: Array, weights: Sequence[int]) -> Array:
         n_pairs = counted.sum(axis=0)[later]
         left = np.log(agreed[later] / n_pairs) / np.log(by_chance[later] / n_pairs)
         # Where this field is blank, it has given nothing.
-        covered = (is_filled[:, later] & is_filled[:, [field]]).sum(axis=0) / is_filled[
-            :, later
-        ].sum(axis=0)
+        filled = is_filled[:, later]
+        covered = filled[is_filled[:, field]].sum(axis=0) / filled.sum(axis=0)
         found[later] = np.minimum(found[later], 1 - covered * (1 - left))
     return found
 

@@ -42,9 +42,7 @@ def inputs_of(prepared: Prepared) -> Inputs:
             f"An estimator needs one response, not {len(responses)}. Pass a target or a formula."
         )
     [(name, kind)] = responses.items()
-    candidates = Candidates.of(
-        prepared.roles, table.profiles, prepared.options.degree or 1, False, True
-    )
+    candidates = Candidates.for_every_row(prepared.roles, table.profiles, prepared.options.degree)
     # Dates in seconds would dwarf every other column, so they are standardised.
     raw = {
         label: replace(factor, is_raw=factor.profiles[0].kind != "time")

@@ -4,6 +4,8 @@ import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from optsplit.evaluation.score.precision import two_digits
+
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
@@ -47,6 +49,6 @@ class Evaluation:
         if self.equivalent_rows > 1.1 * self.n_rows:
             lines.append(
                 f"These {self.n_rows:,} rows are as precise as a random test part of about "
-                f"{float(f'{self.equivalent_rows:.2g}'):,.0f}."
+                f"{two_digits(self.equivalent_rows):,.0f}."
             )
         return "\n  ".join(lines)

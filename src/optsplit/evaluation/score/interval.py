@@ -12,7 +12,7 @@ import numpy as np
 lazy from scipy.optimize import nnls
 lazy from scipy.special import expit, logit, stdtrit
 
-from optsplit.common.arrays import Array
+from optsplit.common.arrays import Array, dense_codes
 from optsplit.evaluation.score.metrics import Scale
 
 UNITS_FOR_MODEL = 4  # tested, so that a model's part can be estimated
@@ -34,7 +34,7 @@ def spread_of(
 ) -> Spread:
     """`influence` is of the test rows; `others` and `units` (groups, copies) are of all rows."""
     n_rows, n_test = len(is_test), len(influence)
-    tested = np.unique(units[is_test], return_inverse=True)[1]
+    tested = dense_codes(units[is_test])
     own, sizes = np.bincount(tested, influence), np.bincount(tested)
     if len(own) < 2:
         return Spread(np.nan, np.nan, np.nan)

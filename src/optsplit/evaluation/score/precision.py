@@ -16,16 +16,16 @@ def describe_precision(
     metric, lines, factors = METRICS[name], [], [1.0]
     if margin is not None:
         is_share = metric.scale == "error"
-        shown = f"{_rounded(100 * margin):,.9g}%" if is_share else f"{_rounded(margin):g}"
+        shown = f"{two_digits(100 * margin):,.9g}%" if is_share else f"{two_digits(margin):g}"
         lines.append(f"Expect a test {metric.title} to be right to within {shown}, 19 times in 20.")
         factors.append(min(margin / (WIDEST_SHARE if is_share else WIDEST), 10) ** 2)
     if rarest and metric.need == "scores":
         factors.append(FEWEST_RARE / max(rarest[1], 0.5))
     if max(factors) > 1:
-        rows = _rounded(1.1 * max(factors) * sum(sizes.values()))
+        rows = two_digits(1.1 * max(factors) * sum(sizes.values()))
         lines.append(f"That is too little data to say much. About {rows:,.0f} such rows would do.")
     return lines
 
 
-def _rounded(number: float) -> float:
+def two_digits(number: float) -> float:
     return float(f"{number:.2g}")
